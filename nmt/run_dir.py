@@ -1,0 +1,104 @@
+"""The files of a run, and writing files so that a crash never leaves half of one."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from nmt.errors import UserError
+
+
+def flush_to_disk(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a place to write a file or a new folder, which becomes `path` once it is whole and on disk."""
+    draft = path.with_name(f".draft.{path.name}")
+    _remove(draft)  # left by a killed process
+    try:
+        yield draft
+        for written in [*draft.rglob("*"), draft]:
+            flush_to_disk(written)
+        draft.replace(path)
+        flush_to_disk(path.parent)
+    finally:
+        _remove(draft)
+
+
+@dataclass(frozen=True)
+class RunDir:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "train.log"
+
+    @property
+    def data(self) -> Path:
+        return self.path / "data"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    def has_trained(self) -> bool:
+        """Whether there are weights here, which tie the run to its tokenizer and corpus."""
+        return self.model.exists() or any(self.checkpoints.glob("step-*"))
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Create the folder and be its only writer. The kernel frees the lock of a process that dies."""
+        marker = self.path / ".nmt-run"
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            if any(self.path.iterdir()) and not (marker.exists() or (self.model / "tokenizer.model").exists()):
+                raise UserError(f"{self.path} is not empty and is not a run; set `run_dir` to a new folder")
+            marker.open("a").close()
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"another process is using {self.path}; wait for it, or set another `run_dir`") from None
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise UserError(f"{self.path}: cannot write a run there: {error.strerror}; set another `run_dir`") from None
+        with lock:
+            yield
+
+
+def find_model(path: Path) -> Path:
+    """The model directory that `--model` means: a model directory itself, or a run's best model."""
+    for folder in (path, RunDir(path).model):
+        if (folder / "config.json").is_file():
+            return folder
+    raise UserError(f"{path} holds no model; name a run directory that has been validated, or a model directory")

@@ -1,0 +1,1 @@
+"""The hardware: device, precision, threads, kernels and ranks."""
