@@ -1,0 +1,69 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, one to a core; torch reads this when it is imported
+
+ROOT = Path(__file__).parents[1]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs `python -m nmt ARGUMENTS` and returns the CompletedProcess. Keywords go to `subprocess.run`.
+
+    Input and output are text, unless `input` is bytes. `env` adds to the environment.
+    """
+
+    def run(*arguments, input="", env=None, timeout=300, **keywords):
+        return subprocess.run(
+            [sys.executable, "-m", "nmt", *map(str, arguments)],
+            input=input,
+            capture_output=True,
+            encoding=None if isinstance(input, bytes) else "utf-8",
+            env=os.environ | (env or {}),
+            timeout=timeout,
+            **keywords,
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def sample():
+    """The folder of {train,valid,test}.{en,de}."""
+    return ROOT / "data" / "sample"
+
+
+@pytest.fixture(scope="session")
+def trained_run(cli, sample, tmp_path_factory):
+    """A run directory whose small model translates the sample mostly right. It is shared: copy it to change it."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    run, done = shared / "trained-run", shared / "trained-run.done"
+    settings = {
+        "run_dir": run,
+        "device": "cpu",
+        "data.root": sample,
+        "model": "{d_model: 64, heads: 4, ffn: 128, encoder_layers: 2, decoder_layers: 2, dropout: 0}",
+        "train": "{max_steps: 250, batch_tokens: 512}",
+    }
+    with FileLock(shared / "trained-run.lock"):
+        if not done.exists():
+            overrides = [f"--set={key}={value}" for key, value in settings.items()]
+            result = cli("train", "--config", ROOT / "configs" / "sample.yaml", *overrides)
+            assert result.returncode == 0, result.stderr
+            done.touch()
+    return run
