@@ -1,0 +1,121 @@
+"""From bytes to normalised lines. Only LF ends a line, so that parallel files stay aligned."""
+
+import codecs
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from xopen import xopen
+
+from nmt.errors import UserError
+
+MAX_LINE_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 16
+
+_CONTROLS = "".join(chr(code) for code in [*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029])
+_CONTROL = re.compile(f"[{_CONTROLS}]")
+_BOM = "\ufeff"
+
+
+def normalise(text: str) -> str:
+    """NFC, trimmed, with a space for each control character."""
+    if not text.isprintable():
+        text = _CONTROL.sub(" ", text)
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def _normalise_block(text: str) -> list[str]:
+    """`normalise` for each line. A search of the whole block for one character runs at the speed of memory."""
+    for control in _CONTROLS:
+        if control != "\n" and control in text:
+            text = text.replace(control, " ")
+    return [unicodedata.normalize("NFC", line).strip() for line in text.split("\n")]
+
+
+@contextmanager
+def open_binary(path: Path) -> Iterator[BinaryIO]:
+    """The bytes of a file or pipe, decompressed if need be. A fault in opening or reading it names the file."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise UserError(f"{path}: cannot read it: {error.strerror}; check the path") from None
+    with file, xopen(file, "rb", threads=0) as stream:
+        try:
+            yield stream
+        except Exception as error:
+            # Each decompressor has exceptions of its own.
+            if stream is file or not (isinstance(error, EOFError | OSError) or _from_decompressor(error)):
+                raise
+            raise UserError(f"{path}: cannot decompress it ({error}); it is damaged, cut short or misnamed") from None
+
+
+def _from_decompressor(error: Exception) -> bool:
+    return any(library in type(error).__module__ for library in ("zlib", "lzma", "zstd"))
+
+
+def _check_length(line: str, name: str, number: int) -> None:
+    if 4 * len(line) > MAX_LINE_BYTES and len(line.encode()) > MAX_LINE_BYTES:
+        _check_line_ends(line, name, number)
+        raise UserError(f"{name}, line {number}: longer than the limit of 1 MB; put each segment on a line of its own")
+
+
+def _check_line_ends(text: str, name: str, number: int) -> None:
+    if number == 1 and "\r" in text.rstrip():
+        raise UserError(f"{name}, line 1: its lines end in CR alone; save it with LF or CRLF line ends")
+
+
+def _undecodable(error: UnicodeError, name: str, number: int, encoding: str) -> UserError:
+    if isinstance(error, UnicodeDecodeError):
+        number += error.object[: error.start].decode(error.encoding, "ignore").count("\n")
+    return UserError(
+        f"{name}, line {number}: not {encoding.upper()} text; save it as UTF-8, "
+        "or for a corpus set its `encoding`, such as cp1252 or utf-16"
+    )
+
+
+def _decode_blocks(stream: Any, name: str, encoding: str) -> Iterator[str]:
+    """The whole lines that each read completes, as one text without the last LF."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    number, unfinished, ended = 1, "", False
+    while not ended:
+        data = stream.read1(BLOCK_BYTES)
+        ended = not data
+        try:
+            text = unfinished + decoder.decode(data, ended)
+        except UnicodeError as error:
+            raise _undecodable(error, name, number, encoding) from None
+        _check_length(text.partition("\n")[0], name, number)  # the others are shorter than a block
+        lines, newline, unfinished = text.rpartition("\n")
+        if newline:
+            yield _without_boms(lines)
+            number += lines.count("\n") + 1
+    if unfinished := _without_boms(unfinished):
+        _check_line_ends(unfinished, name, number)
+        yield unfinished
+
+
+def _without_boms(lines: str) -> str:
+    """Files joined with `cat` have a byte order mark at the start of each part."""
+    return lines.replace("\n" + _BOM, "\n").removeprefix(_BOM) if _BOM in lines else lines
+
+
+def read_blocks(stream: BinaryIO, name: str, encoding: str = "utf-8") -> Iterator[list[str]]:
+    """Normalised lines, as soon as they arrive: this never waits for more input while it holds a whole line."""
+    return map(_normalise_block, _decode_blocks(stream, name, encoding))
+
+
+def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+    """The normalised lines of a plain or compressed file."""
+    with open_binary(path) as stream:
+        yield from chain.from_iterable(read_blocks(stream, str(path), encoding))
+
+
+def read_raw_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+    """The lines without their LF and otherwise untouched, for formats in which a tab means something."""
+    with open_binary(path) as stream:
+        for block in _decode_blocks(stream, str(path), encoding):
+            yield from block.split("\n")
