@@ -1,0 +1,58 @@
+"""The `nmt` command: its subcommands, its log and its exit statuses."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from nmt.cli import evaluate, export, prepare, score, train, translate
+from nmt.errors import Interrupted, RunError, UserError
+
+app = typer.Typer(
+    help="Train Transformer translation models from raw text, and translate with them.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (train.train, translate.translate, evaluate.evaluate, prepare.prepare, score.score, export.export):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"nmt {version('nmt')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def _exit_status() -> int:
+    try:
+        app(prog_name="nmt")
+    except SystemExit as done:  # Typer also turns Ctrl-C into one, with status 130
+        return int(done.code or 0)
+    except Interrupted as stop:
+        print(f"nmt: {stop}", file=sys.stderr)
+        return 128 + stop.signal
+    except (UserError, RunError, OSError) as error:
+        print(f"nmt: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UserError) else 1
+    return 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    log = logging.getLogger("nmt")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    sys.exit(_exit_status())

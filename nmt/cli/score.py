@@ -1,0 +1,58 @@
+"""`nmt score`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nmt.cli.decoding import (
+    Columns,
+    CorpusFile,
+    Device,
+    Encoding,
+    Format,
+    Models,
+    Precision,
+    PrecisionOption,
+    SourceFile,
+    Tag,
+    file_option,
+    given_corpus,
+    load_translator,
+)
+from nmt.cli.process import end_with_reader
+
+
+def score(
+    models: Models,
+    source: SourceFile = None,
+    target: Annotated[Path | None, file_option("Its translations, line by line.")] = None,
+    corpus: CorpusFile = None,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    format: Annotated[Format, typer.Option(help="jsonl adds the token count and the line.")] = Format.text,
+    tag: Tag = None,
+    precision: PrecisionOption = Precision.auto,
+    device: Device = "auto",
+) -> None:
+    """Print the log-probability of each given translation."""
+    from nmt.cli.progress import with_progress
+    from nmt.run_dir import find_model
+    from nmt.text.corpus import corpus_files, read_pairs
+    from nmt.text.stream import Windows
+
+    end_with_reader()
+    given = given_corpus(source, target, corpus, columns, encoding, usage="give --source and --target, or --corpus")
+    translator = load_translator([find_model(model) for model in models], device, precision)
+    languages = translator.source_lang, translator.target_lang
+    # Counting finds files of unequal length before any score is printed.
+    total = sum(1 for _ in read_pairs(given, *languages)) if all(map(Path.is_file, corpus_files(given))) else None
+    windows = Windows(read_pairs(given, *languages), lambda pair: len(pair.source + pair.target), prompt=total is None)
+    for _, pairs in with_progress(windows, total, printed=True):
+        scores = translator.score([pair.source for pair in pairs], [pair.target for pair in pairs], tag=tag)
+        lines = [
+            json.dumps({**found._asdict(), "line": pair.line}) if format is Format.jsonl else f"{found.log_prob:.4f}"
+            for pair, found in zip(pairs, scores, strict=True)
+        ]
+        print("\n".join(lines), flush=True)
