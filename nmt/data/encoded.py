@@ -36,8 +36,8 @@ class Side:
     @classmethod
     def open(cls, stem: Path, vocab_size: int) -> Self:
         """Map the files into memory: opening takes no time, and ranks share the pages."""
-        tokens = np.memmap(stem.with_suffix(".tokens"), token_type(vocab_size), mode="r")
-        offsets = np.memmap(stem.with_suffix(".offsets"), np.int64, mode="r")
+        tokens = np.memmap(Path(f"{stem}.tokens"), token_type(vocab_size), mode="r")
+        offsets = np.memmap(Path(f"{stem}.offsets"), np.int64, mode="r")
         if offsets[-1] != len(tokens):
             raise ValueError(f"{stem.name}.tokens does not match its offsets")
         return cls(np.asarray(tokens), np.asarray(offsets))  # plain views, which are quicker to slice
@@ -45,7 +45,7 @@ class Side:
 
 def write_side(stem: Path, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
     """Store blocks of (tokens, sentence lengths) one after the other, for `Side.open`."""
-    with stem.with_suffix(".tokens").open("wb") as tokens_file, stem.with_suffix(".offsets").open("wb") as offsets_file:
+    with Path(f"{stem}.tokens").open("wb") as tokens_file, Path(f"{stem}.offsets").open("wb") as offsets_file:
         offsets_file.write(np.zeros(1, np.int64).data)
         written = 0
         for tokens, lengths in blocks:

@@ -51,7 +51,7 @@ class Tokenizer:
         # Line by line is as quick as SentencePiece's batch call on one thread, and starts no pool.
         return [[*start, *self._processor.encode(line), EOS] for line in lines]
 
-    def encode_words(self, words: list[str]) -> list[list[int]]:
+    def encode_words(self, words: Sequence[str | bytes]) -> list[list[int]]:
         """No piece spans a space, so the pieces of a line are those of the words of `line.split(" ")`."""
         encode = self._processor.encode
         return [encode(word) if word else [self._processor.piece_to_id(SPACE)] for word in words]
@@ -70,7 +70,7 @@ class Tokenizer:
     @cached_property
     def barred(self) -> list[int]:
         """Ids that no translation holds: all special pieces but EOS, the tags, and the bytes of control characters."""
-        controls = [self._first_byte + byte for byte in [*range(0x20), 0x7F]]
+        controls = [self._first_byte + byte for byte in [0, *range(2, 0x20), 0x7F]]  # 1 stands for a literal ▁
         return [PAD, UNK, BOS, *self.tags.values(), *controls]
 
     @cached_property

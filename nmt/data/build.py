@@ -1,0 +1,188 @@
+"""From configured corpora to a folder of prepared data: read, clean, learn the tokenizer, encode, hold out, store."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice
+from math import ceil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from nmt.config.schema import Config, DataConfig
+from nmt.data.encoded import SIDES, token_type, write_side
+from nmt.data.encoding import encode_files, ids_path
+from nmt.data.manifest import Fingerprint, Manifest
+from nmt.data.progress import follow
+from nmt.data.spool import Block, Spool
+from nmt.data.summary import summarise
+from nmt.data.text_pairs import TextPairs, corpus_name
+from nmt.errors import UserError
+from nmt.runtime.cores import allowed_cores
+from nmt.text import cleaning
+from nmt.text.corpus import read_pairs
+from nmt.text.languages import same_language
+from nmt.text.segments import SegmentLimits
+from nmt.text.tokenizer import EOS, MAX_PIECE_CHARS, Tokenizer, choose_vocab_size, least_vocab_size, train_tokenizer
+
+log = logging.getLogger(__name__)
+
+SAMPLE_CHARS = 6_000_000  # the tokenizer learns from this much text, or from a fiftieth of a large corpus ...
+MAX_SAMPLE_CHARS = 30_000_000  # ... up to this much
+MEASURED_PAIRS = 5000
+
+
+def build(config: Config, fingerprint: Fingerprint, folder: Path) -> Manifest:
+    """Fill `folder`, which is empty, with all but the manifest."""
+    data = config.data
+    sets = {"test": data.test, "valid": data.valid}
+    given = {name: TextPairs.read(corpus, data) for name, corpus in sets.items() if corpus}
+    with TemporaryDirectory(dir=folder) as scratch:
+        spool = _read(data, given, Path(scratch))
+        tokenizer, vocab_sizes = _learn_tokenizer(spool, config)
+        (folder / "tokenizer.model").write_bytes(tokenizer.model)
+        lengths = _encode(spool, folder / "tokenizer.model", len(tokenizer))
+        _drop_by_length(spool, lengths, data)
+        held, valid = (np.zeros(len(spool), bool), given["valid"]) if data.valid else _hold_out(spool, data)
+
+        for side in SIDES:
+            tags = [tokenizer.tag_ids(corpus.tag if side == "source" else None) for corpus in data.train]
+            write_side(folder / f"train.{side}", _kept_blocks(spool, side, lengths[side], held, tags, len(tokenizer)))
+        for name, pairs in (given | {"valid": valid}).items():
+            pairs.save(folder / name)
+        np.save(folder / "kept.npy", np.packbits(spool.kept))
+        _write_dropped(spool, folder / "dropped.jsonl")
+        summary = summarise(spool, data, lengths, held, tokenizer, given)
+        sources, _ = spool.texts(cleaning.draw(spool.kept, MEASURED_PAIRS))
+    source_pieces, target_pieces = (lengths[side].sum(where=spool.kept) for side in SIDES)
+    return Manifest(
+        fingerprint=fingerprint,
+        vocab_sizes=vocab_sizes,
+        sizes=[corpus.kept - corpus.held_out for corpus in summary.corpora],
+        valid_tag=valid.tag,
+        test_tag=data.test.tag if data.test else None,
+        limits=SegmentLimits.measure(sources, data.source_lang, tokenizer),
+        length_ratio=target_pieces / source_pieces,
+        summary=summary,
+    )
+
+
+def _read(data: DataConfig, given: dict[str, TextPairs], scratch: Path) -> Spool:
+    """Spool the training corpora, and drop what can be told without a tokenizer."""
+    readers = [read_pairs(corpus.under(data.root), data.source_lang, data.target_lang) for corpus in data.train]
+    firsts = [list(islice(reader, 1)) for reader in readers]  # so that a bad corpus does not wait behind a large one
+    spool = Spool(
+        scratch,
+        max_chars=MAX_PIECE_CHARS * data.max_length,
+        drop_copies=not same_language(data.source_lang, data.target_lang),
+        reserved={f"in_{name}": pairs.hashes() for name, pairs in given.items()},
+    )
+    follow(spool.fill(map(chain, firsts, readers)), "Reading", "pairs")
+    hashes = spool.column("pair_hash", np.int64)
+    for span in spool.corpora:  # each on its own: a pair in two corpora is there for its weight or its tag
+        spool.drop(span, cleaning.find_duplicates(hashes[span], spool.verdict[span] == 0), "duplicate")
+    _require_pairs(spool, data)
+    return spool
+
+
+def _require_pairs(spool: Spool, data: DataConfig) -> None:
+    for corpus, span in zip(data.train, spool.corpora, strict=True):
+        if spool.verdict[span].all():
+            dropped = ", ".join(f"{len(pairs)} {reason}" for reason, pairs in spool.dropped(span))
+            cause = f"every pair is dropped ({dropped})" if dropped else "it holds no pairs"
+            raise UserError(
+                f"{corpus_name(corpus)}: {cause}; a training corpus needs translated sentences that are within "
+                "`data.max_length` and are not in `data.valid` or `data.test`"
+            )
+
+
+def _learn_tokenizer(spool: Spool, config: Config) -> tuple[Tokenizer, list[int | None]]:
+    """The tokenizer, and the values of `tokenizer.vocab_size` that lead to it."""
+    pairs = np.count_nonzero(spool.kept)
+    chars = sum(spool.column(f"{side}_chars", np.int32).sum(where=spool.kept) for side in SIDES)
+    share = np.clip(chars / 50, SAMPLE_CHARS, MAX_SAMPLE_CHARS) / chars
+    sample = [
+        text for pair in spool.pairs(np.sort(cleaning.draw(spool.kept, ceil(share * pairs)))) for text in pair[:2]
+    ]
+    size = len("".join(sample).encode()) * 2 * pairs // len(sample)
+    tags = sorted({corpus.tag for corpus in config.data.train if corpus.tag})
+    least = least_vocab_size(sample, tags)
+    asked, default = config.tokenizer.vocab_size, choose_vocab_size(size, least)
+    if asked and asked < least:
+        raise UserError(f"`tokenizer.vocab_size` is {asked}, too few for this corpus's alphabet; set at least {least}")
+
+    wanted = asked or default
+    reason = "as configured" if asked else f"chosen for {size / 1e6:,.1f} MB of text"
+    log.info("Learning a vocabulary of %s pieces, %s, from %s pairs", f"{wanted:,}", reason, f"{len(sample) // 2:,}")
+    tokenizer = train_tokenizer(sample, wanted, tags)
+    shrunk = len(tokenizer) < wanted
+    if shrunk:
+        log.info("The vocabulary shrinks to %s pieces: the text holds no more", f"{len(tokenizer):,}")
+    is_default = default == len(tokenizer) or (shrunk and default > len(tokenizer))
+    return tokenizer, [wanted, len(tokenizer), *([None] if is_default else [])]
+
+
+def _tokens(block: Block, side: str, vocab_size: int) -> np.ndarray:
+    return np.fromfile(ids_path(block.path(side)), token_type(vocab_size))
+
+
+def _encode(spool: Spool, tokenizer_path: Path, vocab_size: int) -> dict[str, np.ndarray]:
+    """Encode every pair. Returns the pieces of each sentence, without EOS."""
+    jobs = [(block, side) for side in SIDES for block in spool.blocks]
+    done = encode_files(tokenizer_path, [block.path(side) for block, side in jobs], allowed_cores())
+    lengths = {side: np.empty(len(spool), np.int32) for side in SIDES}
+
+    def measure() -> Iterator[int]:
+        for _, (block, side) in zip(done, jobs, strict=True):
+            ends = np.flatnonzero(_tokens(block, side, vocab_size) == EOS)
+            lengths[side][block.span] = np.diff(ends, prepend=-1) - 1
+            yield len(ends)
+
+    with closing(done):
+        follow(measure(), "Encoding", "lines", 2 * len(spool))
+    return lengths
+
+
+def _drop_by_length(spool: Spool, lengths: dict[str, np.ndarray], data: DataConfig) -> None:
+    for span in spool.corpora:
+        sources, targets = (lengths[side][span] for side in SIDES)
+        spool.drop(span, (sources > data.max_length) | (targets > data.max_length), "too_long")
+        spool.drop(span, cleaning.find_odd_ratios(sources, targets, spool.verdict[span] == 0), "length_ratio")
+    _require_pairs(spool, data)
+
+
+def _hold_out(spool: Spool, data: DataConfig) -> tuple[np.ndarray, TextPairs]:
+    """The pairs that leave training, and the validation set. It has one tag, or none if any corpus has none."""
+    tag = data.train[0].tag if all(corpus.tag for corpus in data.train) else None
+    eligible = spool.kept
+    for corpus, span in zip(data.train, spool.corpora, strict=True):
+        eligible[span] &= corpus.tag == tag
+    held = cleaning.hold_out(spool.column("source_hash", np.int64), spool.kept, eligible)
+    if not held.any():
+        log.warning("Too few sources to hold any out, so validation uses training pairs; set `data.valid`")
+    chosen = held & eligible if held.any() else eligible
+    return held, TextPairs(*spool.texts(cleaning.draw(chosen, cleaning.MAX_HELD_OUT)), tag)
+
+
+def _kept_blocks(
+    spool: Spool, side: str, lengths: np.ndarray, held: np.ndarray, tags: list[list[int]], vocab_size: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The tokens and the lengths of one side of the training pairs, with tag and EOS."""
+    for block in spool.blocks:
+        keep, sizes = (spool.verdict[block.span] == 0) & ~held[block.span], lengths[block.span] + 1
+        tokens, sizes = _tokens(block, side, vocab_size)[np.repeat(keep, sizes)], sizes[keep]
+        ids_path(block.path(side)).unlink()
+        if tag := tags[block.corpus]:
+            tokens, sizes = np.insert(tokens, np.cumsum(sizes) - sizes, tag), sizes + 1
+        yield tokens, sizes
+
+
+def _write_dropped(spool: Spool, path: Path) -> None:
+    reasons, to_json = list(spool.reasons), json.JSONEncoder(ensure_ascii=False).encode
+    indices = np.flatnonzero(spool.verdict)
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:  # a file's name may be any bytes
+        for pair, code in zip(spool.pairs(indices), spool.verdict[indices], strict=True):
+            place = {"file": pair.file, "line": pair.line, "reason": reasons[code]}
+            file.write(to_json(place | {"source": pair.source, "target": pair.target}) + "\n")

@@ -1,0 +1,127 @@
+"""The tokenizer and the encoded corpus of a run: made once, kept in its `data` folder, and remade when stale."""
+
+import logging
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from nmt.config.schema import Config
+from nmt.data.build import build
+from nmt.data.encoded import SIDES, EncodedCorpus, Side
+from nmt.data.manifest import Fingerprint, Manifest, fingerprint, input_files
+from nmt.data.summary import Summary
+from nmt.data.text_pairs import TextPairs
+from nmt.errors import UserError
+from nmt.run_dir import RunDir, atomic
+from nmt.text.segments import SegmentLimits
+from nmt.text.tokenizer import Tokenizer
+
+__all__ = ["Prepared", "TextPairs", "is_prepared", "load_prepared", "prepare"]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    tokenizer: Tokenizer
+    train: EncodedCorpus
+    valid: TextPairs
+    test: TextPairs | None
+    limits: SegmentLimits
+    length_ratio: float  # target pieces for each source piece
+    summary: Summary
+
+
+def load_prepared(run: RunDir) -> Prepared:
+    """Open the prepared data as it is, without looking at the corpus."""
+    folder = run.data
+    try:
+        manifest, tokenizer = Manifest.read(folder), Tokenizer.load(folder / "tokenizer.model")
+        source, target = (Side.open(folder / f"train.{side}", len(tokenizer)) for side in SIDES)
+        valid = TextPairs.load(folder / "valid", manifest.valid_tag)
+        test = TextPairs.load(folder / "test", manifest.test_tag) if manifest.fingerprint["data.test"] else None
+    except (OSError, ValueError) as error:
+        raise UserError(f"{folder} is missing or damaged; run `nmt prepare` to make it again") from error
+    train = EncodedCorpus(source, target, manifest.sizes)
+    return Prepared(tokenizer, train, valid, test, manifest.limits, manifest.length_ratio, manifest.summary)
+
+
+def _stored(run: RunDir) -> Manifest | None:
+    try:
+        return Manifest.read(run.data)
+    except (OSError, ValueError):
+        return None
+
+
+def _is_whole(run: RunDir) -> bool:
+    try:
+        load_prepared(run)
+    except UserError:
+        return False
+    return True
+
+
+def is_prepared(config: Config) -> bool:
+    """Whether `prepare` would only read. Like `prepare`, this hashes the corpus."""
+    run = RunDir(config.run_dir)
+    manifest = _stored(run)
+    return manifest is not None and not manifest.changes(config, fingerprint(config.data)) and _is_whole(run)
+
+
+def prepare(config: Config, *, quiet: bool = False) -> Prepared:
+    """The data for `config`, made if need be, and then its table is logged unless `quiet`. Hold the run's claim."""
+    run = RunDir(config.run_dir)
+    current, manifest = fingerprint(config.data), _stored(run)
+    changes = manifest.changes(config, current) if manifest else []
+    if run.has_trained() and (fixed := [f"`{key}`" for key in changes if key != "data.test"]):
+        raise UserError(
+            f"{run.path} was trained with other data: {' and '.join(fixed)} changed, in content or settings; "
+            "change it back, or set a new `run_dir`"
+        )
+    if not manifest or not _is_whole(run) or (changes and not run.has_trained()):
+        if changes:
+            log.info("Preparing again, because %s changed", " and ".join(changes))
+        manifest = _rebuild(config, current, run)
+        if not quiet:
+            log.info("%s", manifest.summary.table())
+    elif changes:
+        _replace_test(config, current, manifest, run)
+    return load_prepared(run)
+
+
+def _rebuild(config: Config, current: Fingerprint, run: RunDir) -> Manifest:
+    for path in input_files(config.data):
+        if path.resolve().is_relative_to(run.data.resolve()):
+            raise UserError(f"{path} is inside {run.data}, which preparing replaces; move it, or set another `run_dir`")
+    with atomic(run.data) as draft:
+        draft.mkdir()
+        manifest = build(config, current, draft)
+        manifest.write(draft)
+        trained = run.model / "tokenizer.model"
+        if trained.exists() and _pieces(trained) != _pieces(draft / "tokenizer.model"):
+            raise UserError(f"{run.path} was trained with another corpus or vocabulary; set a new `run_dir`")
+        if run.data.exists():
+            (run.data / "manifest.json").unlink(missing_ok=True)  # first, so that half a folder is never trusted
+            shutil.rmtree(run.data)
+    if manifest.summary.totals()["dropped"]:
+        log.info("The dropped pairs are listed in %s", run.data / "dropped.jsonl")
+    return manifest
+
+
+def _pieces(path: Path) -> list[str]:
+    tokenizer = Tokenizer.load(path)
+    return tokenizer.pieces(range(len(tokenizer)))
+
+
+def _replace_test(config: Config, current: Fingerprint, manifest: Manifest, run: RunDir) -> None:
+    """Give a trained run another test set. Its training pairs must stay as they are."""
+    test = config.data.test and TextPairs.read(config.data.test, config.data)
+    manifest.fingerprint["data.test"] = ""
+    manifest.write(run.data)  # if killed from here on, the run has no test set, rather than half of one
+    for side in SIDES:
+        (run.data / f"test.{side}").unlink(missing_ok=True)
+    if test:
+        test.save(run.data / "test")
+        manifest.fingerprint, manifest.test_tag = current, test.tag
+        manifest.write(run.data)
+        log.warning("`data.test` changed after training began, so its pairs were not kept out of training")

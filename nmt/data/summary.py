@@ -1,0 +1,127 @@
+"""What preparing did to each training corpus, as numbers and as a table."""
+
+from collections import Counter
+from collections.abc import Iterator
+from textwrap import indent
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from nmt.config.schema import DataConfig
+from nmt.data.encoded import SIDES
+from nmt.data.spool import Spool
+from nmt.data.text_pairs import TextPairs, corpus_name
+from nmt.text import alignment
+from nmt.text.cleaning import draw
+from nmt.text.corpus import Pair
+from nmt.text.languages import same_language
+from nmt.text.tokenizer import Tokenizer
+
+PERCENTILES = (5, 50, 95, 100)
+EXAMPLE_CHARS = 30
+SAMPLE_PAIRS = 1000
+
+
+class SideSummary(BaseModel):
+    pieces: list[int]  # in a kept sentence, at each of PERCENTILES
+    pieces_per_word: float
+
+
+class CorpusSummary(BaseModel):
+    name: str
+    read: int
+    kept: int  # including those held out
+    held_out: int
+    dropped: dict[str, int]
+    examples: dict[str, str]  # the first pair dropped for each reason
+    source: SideSummary
+    target: SideSummary
+    warnings: list[str]
+
+    def table(self) -> str:
+        rows = [("read", self.read, "")]
+        rows += [(f"- {reason}", count, self.examples[reason]) for reason, count in self.dropped.items()]
+        rows += [("kept", self.kept, f"{self.held_out:,} of them held out for validation" if self.held_out else "")]
+        lines = [f"{label:<16}{count:>11,}  {note}".rstrip() for label, count, note in rows]
+        lines.append(f"{'pieces':<16}" + "".join(f"{f'{share}%':>6}" for share in PERCENTILES) + "  per word")
+        for name, side in (("source", self.source), ("target", self.target)):
+            lines.append(f"  {name:<14}" + "".join(f"{n:>6}" for n in side.pieces) + f"{side.pieces_per_word:>10.2f}")
+        lines += [f"Warning: {warning}" for warning in self.warnings]
+        return f"{self.name}\n" + indent("\n".join(lines), "  ")
+
+
+class Summary(BaseModel):
+    corpora: list[CorpusSummary]
+
+    def totals(self) -> dict[str, Any]:
+        """Over all training corpora, before any hold-out."""
+        return {
+            "read": sum(corpus.read for corpus in self.corpora),
+            "kept": sum(corpus.kept for corpus in self.corpora),
+            "dropped": dict(sum((Counter(corpus.dropped) for corpus in self.corpora), Counter())),
+        }
+
+    def table(self) -> str:
+        return "\n".join(corpus.table() for corpus in self.corpora)
+
+
+def _describe(pair: Pair) -> str:
+    source, target = (text if len(text) <= EXAMPLE_CHARS else text[: EXAMPLE_CHARS - 1] + "…" for text in pair[:2])
+    return f'line {pair.line}: "{source}" | "{target}"'
+
+
+def _side(lengths: np.ndarray, sample: list[str], tokenizer: Tokenizer) -> SideSummary:
+    text = " ".join(sample)
+    pieces = np.percentile(lengths, PERCENTILES, method="nearest").tolist()
+    return SideSummary(pieces=pieces, pieces_per_word=round(tokenizer.count(text) / len(text.split()), 2))
+
+
+def _warnings(
+    spool: Spool, span: slice, sample: alignment.Texts, others: dict[str, alignment.Texts], data: DataConfig
+) -> Iterator[str]:
+    chars = (spool.column(f"{side}_chars", np.int32)[span] for side in SIDES)
+    if found := alignment.find_shift(*chars):
+        pair, shift = next(spool.pairs(np.array([span.start + found[0]]))), found[1]
+        place = f"{abs(shift)} line(s) further {'down' if shift > 0 else 'up'}"
+        yield f"the sides look misaligned: near {pair.file}, line {pair.line}, each source matches the target {place}"
+    elif alignment.look_unrelated(sample):
+        yield "the sides look misaligned: the length of a source says little about that of its target"
+    if alignment.look_swapped(sample, data.source_lang, data.target_lang):
+        yield f"the sides look swapped: the source should be `{data.source_lang}` and the target `{data.target_lang}`"
+    elif not same_language(data.source_lang, data.target_lang):
+        for name, other in others.items():
+            if alignment.look_opposite(sample, other):
+                yield f"the sides look swapped, here or in {name}"
+
+
+def summarise(
+    spool: Spool,
+    data: DataConfig,
+    lengths: dict[str, np.ndarray],
+    held: np.ndarray,
+    tokenizer: Tokenizer,
+    given: dict[str, TextPairs],
+) -> Summary:
+    """`given` holds the configured validation and test sets, by key."""
+    others: dict[str, alignment.Texts] = {
+        f"`data.{key}`": (pairs.sources, pairs.targets) for key, pairs in given.items()
+    }
+    corpora = []
+    for corpus, span in zip(data.train, spool.corpora, strict=True):
+        kept, dropped = spool.verdict[span] == 0, list(spool.dropped(span))
+        sample = spool.texts(span.start + draw(kept, SAMPLE_PAIRS))
+        summary = CorpusSummary(
+            name=corpus_name(corpus),
+            read=len(kept),
+            kept=np.count_nonzero(kept),
+            held_out=np.count_nonzero(held[span]),
+            dropped={reason: len(indices) for reason, indices in dropped},
+            examples={reason: _describe(next(spool.pairs(indices[:1]))) for reason, indices in dropped},
+            source=_side(lengths["source"][span][kept], sample[0], tokenizer),
+            target=_side(lengths["target"][span][kept], sample[1], tokenizer),
+            warnings=list(_warnings(spool, span, sample, others, data)),
+        )
+        corpora.append(summary)
+        others.setdefault("the first corpus", sample)
+    return Summary(corpora=corpora)
