@@ -2,15 +2,27 @@
 
 import re
 from collections.abc import Iterator
+from importlib import import_module
 from itertools import chain, zip_longest
 from pathlib import Path
 
 from nmt.config.schema import Corpus
 from nmt.errors import UserError
 from nmt.text.formats.pair import Pair
-from nmt.text.lines import read_lines
+from nmt.text.formats.sides import Sides
+from nmt.text.lines import extension, read_lines
 
 __all__ = ["Pair", "corpus_files", "read_pairs"]
+
+FORMATS = {
+    **dict.fromkeys([".tsv", ".tab", ".txt", ".csv"], "delimited"),
+    ".xlsx": "xlsx",
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    ".parquet": "parquet",
+    ".tmx": "tmx",
+    **dict.fromkeys([".xlf", ".xliff"], "xliff"),
+    ".po": "po",
+}
 
 
 def _expand(pattern: Path) -> list[Path]:
@@ -50,8 +62,23 @@ def _read_line_files(source_path: Path, target_path: Path, encoding: str) -> Ite
             )
 
 
+def _read_file(path: Path, sides: Sides, encoding: str) -> Iterator[Pair]:
+    if path.is_dir():
+        raise UserError(f"{path}: this is a folder; name a file, or a pattern such as {path / '*.tmx'}")
+    if extension(path) not in FORMATS:
+        raise UserError(
+            f"{path}: its extension names no known format; save it as one of {', '.join(FORMATS)}, "
+            "or give two line files as `source` and `target`"
+        )
+    # Imported on demand, since each format brings a library of its own.
+    return import_module(f"nmt.text.formats.{FORMATS[extension(path)]}").read(path, sides, encoding)
+
+
 def read_pairs(corpus: Corpus, source_lang: str, target_lang: str) -> Iterator[Pair]:
     """Stream the normalised pairs of a corpus whose paths are already under `data.root`."""
+    if corpus.file:
+        sides = Sides(source_lang, target_lang, corpus.columns)
+        return chain.from_iterable(_read_file(path, sides, corpus.encoding) for path in _expand(corpus.file))
     assert corpus.source and corpus.target
     sources, targets = _expand(corpus.source), _expand(corpus.target)
     if len(sources) != len(targets):

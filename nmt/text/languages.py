@@ -1,8 +1,8 @@
-"""Languages in any spelling: `en`, `EN-us`, `eng`, `eng_Latn` or `English`."""
+"""Languages in any spelling: `en`, `EN-us`, `eng`, `eng_Latn`, `English` or `English (US)`."""
 
 import re
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from langcodes import Language
@@ -11,31 +11,71 @@ PLACEHOLDERS = {"src", "tgt", "trg"}  # ISO 639 assigns these too, but nobody me
 WITHOUT_SPACES = {"zh", "ja", "bo", "dz", "ii"}  # Thai, Lao, Khmer and Burmese do put spaces between sentences
 
 
+@cache
+def _names(category: str) -> Any:
+    from language_data import names, util
+
+    return names.load_trie(util.data_filename(f"trie/und/name_to_{category}.marisa"))
+
+
+def _code_named(name: str, category: str = "language") -> str | None:
+    """Whole names only: `langcodes.find` takes any sentence that starts with "English" for the language."""
+    from language_data.names import normalize_name
+
+    codes = _names(category).get(normalize_name(name.replace("_", " ")))
+    return codes[0].decode() if codes else None
+
+
+def _tag(name: str) -> str | None:
+    from langcodes import tag_is_valid
+
+    if re.fullmatch(r"[a-z]{2,3}([-_][a-z0-9]+)*", name) and tag_is_valid(name):
+        return name
+    if code := _code_named(name):
+        return code
+    if (parts := re.fullmatch(r"([^(]+)\((.+)\)", name)) and (code := _code_named(parts[1])):
+        variant = _code_named(parts[2], "territory") or _code_named(parts[2], "script") or parts[2]
+        if same_language(variant, code):  # English (en-GB)
+            return _tag(variant)
+        return f"{code}-{variant}" if tag_is_valid(f"{code}-{variant}") else None
+    return None
+
+
 @lru_cache(maxsize=4096)
 def parse_language(name: str) -> "Language | None":
-    """The language that a code or a name stands for, if any."""
+    """The language, with any script and region, that a code or a name stands for."""
     import langcodes
 
     name = name.strip().lower()
-    if name in PLACEHOLDERS:
-        return None
-    if re.fullmatch(r"[a-z]{2,3}([-_][a-z0-9]+)*", name) and langcodes.tag_is_valid(name):
-        return langcodes.get(name).prefer_macrolanguage()
-    try:
-        return langcodes.find(name).prefer_macrolanguage()
-    except LookupError:
-        return None
+    tag = None if name in PLACEHOLDERS or len(name) > 60 else _tag(name)
+    return langcodes.get(tag).prefer_macrolanguage() if tag else None
 
 
 def _individual_code(name: str) -> str:
     language = parse_language(name)
-    code = language and language.language
-    return "no" if code == "nb" else code or name.strip().lower()
+    code = (language.language if language else None) or name.strip().lower()
+    return "no" if code == "nb" else code
 
 
 def same_language(a: str, b: str) -> bool:
     """Whether two spellings name one language, whatever its region or script."""
     return _individual_code(a) == _individual_code(b)
+
+
+def language_distance(wanted: str, offered: str) -> int | None:
+    """How well `offered` serves for `wanted`, 0 being best. None for another language or another script."""
+    a, b = parse_language(wanted), parse_language(offered)
+    if not same_language(wanted, offered):
+        return None
+    if a is None or b is None or a == b:
+        return 0
+    if not (a.script or a.territory):  # pt is as near to pt-BR as to pt-PT
+        return 2
+    if a.maximize() == b.maximize():  # zh-TW and zh-Hant
+        return 1
+    if not (b.script or b.territory):
+        return 2
+    return 3 if a.maximize().script == b.maximize().script else None
 
 
 def language_code(name: str) -> str:

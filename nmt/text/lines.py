@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,6 +16,7 @@ from nmt.errors import UserError
 
 MAX_LINE_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 16
+COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
 
 _CONTROLS = "".join(chr(code) for code in [*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029])
 _CONTROL = re.compile(f"[{_CONTROLS}]")
@@ -34,6 +36,11 @@ def _normalise_block(text: str) -> list[str]:
         if control != "\n" and control in text:
             text = text.replace(control, " ")
     return [unicodedata.normalize("NFC", line).strip() for line in text.split("\n")]
+
+
+def extension(path: Path) -> str:
+    """`.tsv` for both `a.tsv` and `a.TSV.gz`."""
+    return (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
 
 
 @contextmanager
@@ -57,7 +64,14 @@ def _from_decompressor(error: Exception) -> bool:
     return any(library in type(error).__module__ for library in ("zlib", "lzma", "zstd"))
 
 
-def _check_length(line: str, name: str, number: int) -> None:
+@contextmanager
+def open_seekable(path: Path) -> Iterator[BinaryIO]:
+    """Like `open_binary`, for formats with an index at their end. A compressed file is unpacked into memory."""
+    with open_binary(path) as stream:
+        yield BytesIO(stream.read()) if path.suffix.lower() in COMPRESSED else stream
+
+
+def check_length(line: str, name: str, number: int) -> None:
     if 4 * len(line) > MAX_LINE_BYTES and len(line.encode()) > MAX_LINE_BYTES:
         _check_line_ends(line, name, number)
         raise UserError(f"{name}, line {number}: longer than the limit of 1 MB; put each segment on a line of its own")
@@ -88,7 +102,7 @@ def _decode_blocks(stream: Any, name: str, encoding: str) -> Iterator[str]:
             text = unfinished + decoder.decode(data, ended)
         except UnicodeError as error:
             raise _undecodable(error, name, number, encoding) from None
-        _check_length(text.partition("\n")[0], name, number)  # the others are shorter than a block
+        check_length(text.partition("\n")[0], name, number)  # the others are shorter than a block
         lines, newline, unfinished = text.rpartition("\n")
         if newline:
             yield _without_boms(lines)

@@ -2,6 +2,12 @@
 
 from typing import NamedTuple
 
+from nmt.text.lines import check_length, normalise
+
+UNTRANSLATED = "untranslated"
+FUZZY = "fuzzy"
+EXTRA_COLUMNS = "extra columns"
+
 
 class Pair(NamedTuple):
     """A segment and its translation, normalised, with the place they came from."""
@@ -10,4 +16,10 @@ class Pair(NamedTuple):
     target: str
     file: str
     line: int
-    skipped: str | None = None  # why the file itself rules the pair out, such as "untranslated" or "fuzzy"
+    skipped: str | None = None  # why the file itself rules the pair out
+
+
+def segment(text: str, file: str, line: int) -> str:
+    """The text of a cell or an element as one line, under the limit that lines have."""
+    check_length(text, file, line)
+    return normalise(text.replace("\r\n", "\n"))

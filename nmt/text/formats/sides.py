@@ -1,0 +1,100 @@
+"""Which of a file's labels (column names, keys or language tags) are the source and the target."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from heapq import nsmallest
+from itertools import product
+from textwrap import shorten
+
+from nmt.errors import UserError
+from nmt.text.languages import language_distance, parse_language
+from nmt.text.lines import normalise
+
+ROLES = ({"source", "src"}, {"target", "tgt", "trg"})
+FILLERS = {"text", "sentence", "sentences", "segment", "word", "words", "phrase", "term", "original", "translation"}
+LONGEST_LABEL = 60
+
+
+def fold(label: str) -> str:
+    return normalise(label).casefold()
+
+
+def words(label: str) -> list[str]:
+    """`sourceText` and `Source (text)` both give source, text."""
+    return re.findall(r"[^\s_()\[\]/-]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)))
+
+
+def language_in(label: str) -> str | None:
+    """The language that a label such as `en`, `text_en` or `Source (English)` names."""
+    if len(label) > LONGEST_LABEL:
+        return None
+    rest = "-".join(word for word in words(label) if word not in FILLERS.union(*ROLES))
+    return next((name for name in (fold(label), rest) if parse_language(name)), None)
+
+
+def listed(labels: Iterable[str]) -> str:
+    return shorten(", ".join(f"`{label.strip()[:40]}`" for label in labels if label.strip()), 300) or "none"
+
+
+@dataclass(frozen=True)
+class Sides:
+    """What is wanted of a file: two languages, or the two labels in `columns`."""
+
+    source_lang: str
+    target_lang: str
+    columns: tuple[str, str] | None = None
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.columns or (self.source_lang, self.target_lang)
+
+    def matches(self, labels: Sequence[str], name: str) -> dict[int, int]:
+        """The labels that could be the one wanted, by position, with their distance from it."""
+        distances: dict[int, int | None] = {}
+        for position, label in enumerate(labels):
+            if self.columns:
+                distances[position] = int(label.strip() != name) if fold(label) == fold(name) else None
+            else:
+                distances[position] = language_distance(name, language_in(label) or label[: LONGEST_LABEL + 1])
+        return {position: distance for position, distance in distances.items() if distance is not None}
+
+    def find(self, labels: Sequence[str], place: str) -> tuple[int, int] | None:
+        """The positions of the source and the target. The closest match wins, and a tie is refused."""
+        sources, targets = (self.matches(labels, name) for name in self.names)
+        nearest = (nsmallest(4, side, key=side.__getitem__) for side in (sources, targets))
+        ranked = sorted((sources[s] + targets[t], s, t) for s, t in product(*nearest) if s != t)
+        best = [(s, t) for distance, s, t in ranked if distance == ranked[0][0]]
+        if len(best) > 1:
+            tied = sorted({position for side in zip(*best, strict=True) if len(set(side)) > 1 for position in side})
+            raise UserError(
+                f"{place}: {listed(labels[position] for position in tied)} fit {self._wanted()} equally well; "
+                "choose with `columns: [source, target]`, by name or, in a table, by number"
+            )
+        return best[0] if best else None
+
+    def find_roles(self, labels: Sequence[str]) -> tuple[int, int] | None:
+        """The positions of labels that say just `source` and `target`, where no other label speaks of a language."""
+        kinds = [set(words(label[:LONGEST_LABEL])) - FILLERS for label in labels]
+        sources, targets = ([at for at, kind in enumerate(kinds) if kind and kind <= role] for role in ROLES)
+        if self.columns or any("lang" in fold(label) for label in labels) or not len(sources) == len(targets) == 1:
+            return None
+        return sources[0], targets[0]
+
+    def check(self, texts: Sequence[str], label: str, place: str) -> None:
+        """Refuse a column that was found without `columns`, if its first values are no sentences."""
+        values = {text.strip() for text in texts} - {""}
+        numbers = all(re.fullmatch(r"[-\d.,:/ ]+", value) for value in values)
+        codes = all(re.fullmatch(r"[a-z]{2,3}([-_]\w+)?", value) and parse_language(value) for value in values)
+        if len(texts) > 1 and values and not self.columns and (numbers or (codes and 2 * len(values) <= len(texts))):
+            raise UserError(
+                f"{place}: {label} holds {'numbers' if numbers else 'language codes'}, not text; "
+                "name the source's and the target's column with `columns: [source, target]`"
+            )
+
+    def missing(self, labels: Iterable[str], place: str, kind: str) -> UserError:
+        remedy = "correct `columns`" if self.columns else "check the two languages, or set `columns: [source, target]`"
+        return UserError(f"{place}: cannot find {self._wanted()} among its {kind} ({listed(labels)}); {remedy}")
+
+    def _wanted(self) -> str:
+        return " and ".join(f"`{name}`" for name in self.names)
