@@ -1,0 +1,15 @@
+"""The C allocator, tuned for programs that free and allocate the same large tensors at every step."""
+
+import ctypes
+import platform
+
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX = -1, -2, -4  # from glibc's malloc.h
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands each large block back to the kernel, and the next step faults it in page by page."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, 1 << 30)
+        mallopt(M_TOP_PAD, 64 << 20)
