@@ -1,0 +1,99 @@
+"""The endless stream of training batches. Its order is a pure function of the seed and the position."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, count
+from typing import NamedTuple
+
+import numpy as np
+
+from nmt.data.batch import Batch, Rows
+from nmt.data.encoded import EncodedCorpus, Side
+from nmt.data.packing import Plan, narrowest_widths, pack
+
+POOL_PAIRS = 1 << 15
+POOL_BATCHES = 64
+
+
+class Position(NamedTuple):
+    """A place in the stream. An epoch is read in pools, so that resuming costs one pool, however late it is."""
+
+    pool: int = 0  # counted over all epochs
+    batch: int = 0
+
+
+class Loader:
+    def __init__(self, corpus: EncodedCorpus, batch_tokens: int, seed: int, weights: Sequence[float] = ()) -> None:
+        self.corpus, self.batch_tokens, self.seed = corpus, batch_tokens, seed
+        self.sizes = np.array(corpus.sizes)
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        # An epoch draws `weight` times its size from each corpus.
+        self.draws = np.ceil(self.sizes * np.array(weights or 1)).astype(np.int64)
+        source_tokens, self.epoch_tokens = self._epoch_tokens(corpus.source), self._epoch_tokens(corpus.target)
+        pairs = int(self.draws.sum())
+        self.widths = narrowest_widths(source_tokens / pairs, self.epoch_tokens / pairs)
+        self.pools = max(1, min(pairs // POOL_PAIRS, self.epoch_tokens // (POOL_BATCHES * batch_tokens)))
+
+    def _epoch_tokens(self, side: Side) -> int:
+        tokens = side.offsets[self.starts + self.sizes] - side.offsets[self.starts]
+        return round((tokens * (self.draws / np.maximum(self.sizes, 1))).sum())
+
+    def _pairs(self, pool: int) -> np.ndarray:
+        """One pair of each `pools` neighbours: an even sample of the whole, even if the files are sorted."""
+        epoch, turn = divmod(pool, self.pools)
+        rng = np.random.default_rng([self.seed, epoch])
+        ends = np.cumsum(self.draws)
+        strata = np.arange(0, ends[-1], self.pools)
+        draws = strata + (rng.integers(self.pools, size=len(strata)) + turn) % self.pools
+        draws = draws[draws < ends[-1]]
+        corpus = np.searchsorted(ends, draws, side="right")
+        # Spread each corpus's draws evenly over it. The phase moves, so that weights below 1 reach every pair.
+        spread = (draws - (ends - self.draws)[corpus]) * self.sizes[corpus] + rng.integers(self.sizes.max())
+        return self.starts[corpus] + spread // self.draws[corpus] % self.sizes[corpus]
+
+    def _plan(self, pool: int) -> tuple[np.ndarray, list[Plan]]:
+        rng = np.random.default_rng([self.seed, pool, 1])
+        pairs = rng.permutation(self._pairs(pool))
+        sources, targets = _lengths(self.corpus.source, pairs), _lengths(self.corpus.target, pairs)
+        return pairs, pack(sources, targets, self.widths, self.batch_tokens, rng)
+
+    def _batch(self, pairs: np.ndarray, plan: Plan) -> Batch:
+        pairs = pairs[list(chain.from_iterable(plan.rows))]
+        counts = np.array([len(row) for row in plan.rows])
+        source, target = self.corpus.source, self.corpus.target
+        return Batch(_gather(source, pairs, counts, plan.widths), _gather(target, pairs, counts, plan.widths[::-1]))
+
+    def batches(self, start: Position) -> Iterator[tuple[Batch, Position, float]]:
+        """Each batch from `start` on, with the position after it and the epochs read by then."""
+        with ThreadPoolExecutor(1) as planner:
+            upcoming = planner.submit(self._plan, start.pool)
+            for pool in count(start.pool):
+                pairs, plans = upcoming.result()
+                upcoming = planner.submit(self._plan, pool + 1)
+                for index in range(start.batch if pool == start.pool else 0, len(plans)):
+                    epochs = (pool + (index + 1) / len(plans)) / self.pools
+                    yield self._batch(pairs, plans[index]), Position(pool, index + 1), epochs
+
+    def epoch(self) -> Iterator[Batch]:
+        """Every pair once, as validation needs it."""
+        for pairs, plans in map(self._plan, range(self.pools)):
+            yield from (self._batch(pairs, plan) for plan in plans)
+
+    def widest(self, max_length: int) -> tuple[int, int]:
+        """The widths of the rows for the longest pair there can be."""
+        doublings = ((max_length - 1) // min(self.widths)).bit_length()
+        return self.widths[0] << doublings, self.widths[1] << doublings
+
+
+def _lengths(side: Side, pairs: np.ndarray) -> np.ndarray:
+    return side.offsets[pairs + 1] - side.offsets[pairs]
+
+
+def _gather(side: Side, pairs: np.ndarray, counts: np.ndarray, widths: tuple[int, int]) -> Rows:
+    """Read one side of `pairs` into rows of `counts` sentences each. `widths` is this side's, then the other's."""
+    lengths = _lengths(side, pairs)
+    shifts = side.offsets[pairs] - (np.cumsum(lengths) - lengths)
+    tokens = side.tokens[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
+    table = np.zeros((len(counts), min(widths)), np.int64)  # as many columns as could be needed: a static shape
+    table[np.arange(min(widths)) < counts[:, None]] = lengths
+    return Rows.fill(tokens, table, widths[0])
