@@ -1,0 +1,62 @@
+"""Multi-head attention (section 3.2)."""
+
+from torch import Tensor, nn
+
+from nmt.model.architecture import Architecture
+from nmt.model.cache import Memory, Past
+from nmt.model.linear import Linear
+from nmt.model.positions import Rotation
+from nmt.runtime import kernels
+
+
+def split_heads(x: Tensor, heads: int, d_head: int) -> Tensor:
+    """(batch, length, parts * d_model) to (parts, batch, heads, length, d_head)."""
+    return x.view(*x.shape[:2], -1, heads, d_head).permute(2, 0, 3, 1, 4).contiguous()
+
+
+def merge_heads(x: Tensor) -> Tensor:
+    """(batch, heads, length, d_head) to (batch, length, d_model)."""
+    return x.transpose(1, 2).flatten(2)
+
+
+class SelfAttention(nn.Module):
+    """Queries, keys and values all come from the same sentence."""
+
+    def __init__(self, arch: Architecture) -> None:
+        super().__init__()
+        self.heads = (arch.heads, arch.d_head)
+        self.query_key_value = Linear(arch.d_model, arch.d_model, arch.bias, parts=3)
+        self.output = Linear(arch.d_model, arch.d_model, arch.bias)
+
+    def forward(self, x: Tensor, mask: Tensor, rotation: Rotation | None, past: Past | None = None) -> Tensor:
+        query, key, value = split_heads(self.query_key_value(x), *self.heads).unbind()
+        if rotation:
+            query, key = rotation(query), rotation(key)
+        if past:
+            key, value = past.extend(key, value)
+        return self.output(merge_heads(kernels.attention(query, key, value, mask)))
+
+
+class CrossAttention(nn.Module):
+    """Queries come from the target, keys and values from the encoded source."""
+
+    def __init__(self, arch: Architecture) -> None:
+        super().__init__()
+        self.heads = (arch.heads, arch.d_head)
+        self.query = Linear(arch.d_model, arch.d_model, arch.bias)
+        self.key_value = Linear(arch.d_model, arch.d_model, arch.bias, parts=2)
+        self.output = Linear(arch.d_model, arch.d_model, arch.bias)
+
+    def keys_and_values(self, encoded: Tensor) -> Tensor:
+        return split_heads(self.key_value(encoded), *self.heads)  # (2, batch, heads, source, d_head)
+
+    def forward(self, x: Tensor, memory: Memory) -> Tensor:
+        keys, values, mask, seating = memory
+        query = self.query(x)
+        if seating:
+            query = query.index_select(0, seating.hypothesis_in_seat)
+        query = query.view(len(keys), -1, *self.heads).transpose(1, 2)  # (batch, heads, target or seats, d_head)
+        context = merge_heads(kernels.attention(query, keys, values, mask))
+        if seating:
+            context = context.flatten(0, 1).index_select(0, seating.seat_of_hypothesis)
+        return self.output(context.reshape(x.shape))

@@ -1,0 +1,60 @@
+"""Word order, which attention alone cannot see: sinusoids (section 3.5), or rotary positions (Su et al., 2021)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+MAX_POSITIONS = 4096
+
+
+def _angles(features: int) -> Tensor:
+    """pos / 10000^(2i / features), as (position, i)."""
+    frequencies = 10000 ** (-torch.arange(0, features, 2) / features)
+    return torch.outer(torch.arange(MAX_POSITIONS), frequencies)
+
+
+class Sinusoids(nn.Module):
+    """Added to the embeddings: the sine in even features, the cosine in odd ones."""
+
+    table: Tensor
+
+    def __init__(self, d_model: int) -> None:
+        super().__init__()
+        angles = _angles(d_model)
+        self.register_buffer("table", torch.stack([angles.sin(), angles.cos()], -1).flatten(1), persistent=False)
+
+    def forward(self, position: Tensor) -> Tensor:
+        return nn.functional.embedding(position, self.table)
+
+
+class Rotation(NamedTuple):
+    """Turns each pair of a head's features by an angle that grows with the position.
+
+    The product of a turned query and a turned key depends only on how far apart they are.
+    """
+
+    cos: Tensor  # (batch, 1, length, d_head)
+    sin: Tensor
+    quarter_turn: Tensor  # (d_head, d_head): a product is faster than slicing and joining such short rows
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return torch.addcmul(x * self.cos, x @ self.quarter_turn, self.sin)
+
+
+class Rotary(nn.Module):
+    """Feature i is paired with feature i + d_head / 2."""
+
+    table: Tensor
+    quarter_turn: Tensor
+
+    def __init__(self, d_head: int) -> None:
+        super().__init__()
+        angles = _angles(d_head).repeat(1, 2)
+        self.register_buffer("table", torch.stack([angles.cos(), angles.sin()]), persistent=False)
+        quarter_turn = torch.kron(torch.tensor([[0.0, 1.0], [-1.0, 0.0]]), torch.eye(d_head // 2))
+        self.register_buffer("quarter_turn", quarter_turn, persistent=False)
+
+    def forward(self, position: Tensor, dtype: torch.dtype) -> Rotation:
+        cos, sin = self.table[:, position[:, None]].to(dtype)
+        return Rotation(cos, sin, self.quarter_turn.to(dtype))

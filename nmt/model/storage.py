@@ -1,0 +1,73 @@
+"""A model directory: `config.json`, `model.safetensors` and `tokenizer.model`. It is whole and movable."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from nmt.errors import UserError
+from nmt.model.architecture import Architecture
+from nmt.model.transformer import Transformer
+from nmt.run_dir import atomic, find_model
+from nmt.text.segments import SegmentLimits
+from nmt.text.tokenizer import Tokenizer
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What translating needs to know besides the weights."""
+
+    source_lang: str
+    target_lang: str
+    limits: SegmentLimits  # of the training sources; longer lines are split
+    length_ratio: float  # target pieces per source piece in training
+    beam: int
+    length_penalty: float
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    transformer: Transformer
+    tokenizer: Tokenizer
+    info: ModelInfo
+
+
+def check_format(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(f"{path} has format version {version}, and this nmt reads up to {FORMAT_VERSION}; upgrade nmt")
+
+
+def save_model(model: StoredModel, folder: Path) -> None:
+    """A run's tokenizer and shape never change, so the folder is whole between any two of the replacements."""
+    config = {"format_version": FORMAT_VERSION, "architecture": asdict(model.transformer.arch), **asdict(model.info)}
+    files = {
+        "model.safetensors": save(model.transformer.state_dict()),
+        "tokenizer.model": model.tokenizer.model,
+        "config.json": json.dumps(config, indent=2).encode(),  # last: it marks the folder as a model
+    }
+    folder.mkdir(exist_ok=True)
+    for name, content in files.items():
+        with atomic(folder / name) as draft:
+            draft.write_bytes(content)
+
+
+def load_model(path: Path, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> StoredModel:
+    """Open a model directory, or a run's best model, for inference."""
+    folder = find_model(path)
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        check_format(config.pop("format_version"), folder)
+        transformer = Transformer(Architecture(**config.pop("architecture")), dtype)
+        transformer.load_state_dict(load_file(folder / "model.safetensors"), assign=True)
+        info = ModelInfo(**config | {"limits": SegmentLimits(**config["limits"])})
+        tokenizer = Tokenizer.load(folder / "tokenizer.model")
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+        raise UserError(f"{folder} is damaged, or is not an nmt model ({error!r}); copy it again, whole") from None
+    if len(tokenizer) != transformer.arch.vocab_size:
+        raise UserError(f"{folder}: tokenizer.model belongs to another model; copy the folder again, whole")
+    return StoredModel(transformer.to(device, dtype).eval().requires_grad_(False), tokenizer, info)

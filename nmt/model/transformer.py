@@ -1,0 +1,91 @@
+"""The encoder-decoder (figure 1).
+
+Shapes: `batch` counts rows; `source` and `target` are their widths; `hypotheses` counts partial translations.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from nmt.data.batch import Batch, Rows
+from nmt.model.architecture import Architecture
+from nmt.model.cache import Cache, Memory, Seating
+from nmt.model.layers import DecoderLayer, EncoderLayer, LayerNorm
+from nmt.model.linear import Linear
+from nmt.model.masks import layout, padding_mask, past_mask, sentence_mask
+from nmt.model.positions import Rotary, Rotation, Sinusoids
+from nmt.runtime import kernels
+from nmt.text.tokenizer import BOS
+
+
+class Transformer(nn.Module):
+    """Computes in `dtype`, whatever its weights are stored in. Call `initialise`, or load weights, before use."""
+
+    def __init__(self, arch: Architecture, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self.arch, self.dtype = arch, dtype
+        # One table embeds both languages and, transposed, scores the next token (section 3.4).
+        self.embedding = nn.Parameter(torch.empty(arch.vocab_size, arch.d_model))
+        self.positions = Sinusoids(arch.d_model) if arch.positions == "sinusoidal" else Rotary(arch.d_head)
+        self.encoder: Any = nn.ModuleList(EncoderLayer(arch) for _ in range(arch.encoder_layers))
+        self.decoder: Any = nn.ModuleList(DecoderLayer(arch) for _ in range(arch.decoder_layers))
+        # Pre-norm blocks leave their sum unnormalised.
+        self.encoder_norm = LayerNorm(arch.d_model) if arch.norm == "pre" else nn.Identity()
+        self.decoder_norm = LayerNorm(arch.d_model) if arch.norm == "pre" else nn.Identity()
+
+    def initialise(self) -> "Transformer":
+        nn.init.normal_(self.embedding, std=self.arch.d_model**-0.5)
+        for module in self.modules():
+            if isinstance(module, Linear):
+                module.initialise()
+        return self
+
+    def embed(self, tokens: Tensor, position: Tensor) -> tuple[Tensor, Rotation | None]:
+        x, rotation = F.embedding(tokens, self.embedding) * self.arch.d_model**0.5, None
+        if isinstance(self.positions, Sinusoids):
+            x = x + self.positions(position)
+        else:
+            rotation = self.positions(position, self.dtype)
+        return kernels.dropout(x.to(self.dtype), self.arch.dropout if self.training else 0), rotation
+
+    def encode(self, tokens: Tensor, position: Tensor, mask: Tensor) -> list[Tensor]:
+        """The source as each decoder layer sees it: (2, batch, heads, source, d_head) keys and values."""
+        x, rotation = self.embed(tokens, position)  # (batch, source, d_model)
+        for layer in self.encoder:
+            x = layer(x, mask, rotation)
+        x = self.encoder_norm(x)
+        return [layer.cross_attention.keys_and_values(x) for layer in self.decoder]
+
+    def decode(self, tokens: Tensor, position: Tensor, mask: Tensor, *per_layer: list[Any]) -> Tensor:
+        """`per_layer` is each layer's `Memory` and, when decoding step by step, each layer's `Past`."""
+        x, rotation = self.embed(tokens, position)  # (batch, target, d_model)
+        for layer, *context in zip(self.decoder, *per_layer, strict=True):
+            x = layer(x, mask, rotation, *context)
+        return self.decoder_norm(x)
+
+    def logits(self, states: Tensor) -> Tensor:
+        return kernels.linear(states, self.embedding)  # (..., vocab_size)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Teacher forcing: the state that predicts each target token from the true tokens before it."""
+        source, target = layout(batch.source), layout(batch.target)
+        encoded = self.encode(batch.source.tokens, source.position, sentence_mask(source, source, self.dtype))
+        cross_mask = sentence_mask(target, source, self.dtype)
+        memories = [Memory(keys, values, cross_mask) for keys, values in encoded]
+        shifted = batch.target.tokens.roll(1, 1).where(target.position > 0, BOS)
+        return self.decode(shifted, target.position, sentence_mask(target, target, self.dtype, causal=True), memories)
+
+    def start(self, rows: Rows, capacity: int) -> Cache:
+        """Encode one sentence a row, and make an empty cache with one hypothesis for each."""
+        source = layout(rows)
+        mask = padding_mask(source, self.dtype)
+        memory = torch.stack(self.encode(rows.tokens, source.position, mask))
+        return Cache(memory.new_zeros(*memory.shape[:4], capacity, self.arch.d_head), memory, mask)
+
+    def step(self, tokens: Tensor, position: Tensor, cache: Cache, seating: Seating | None = None) -> Tensor:
+        """Read one token of each hypothesis into the cache, and return the states that predict the next."""
+        mask = past_mask(position, cache.past.shape[4], self.dtype)
+        pasts = cache.pasts(len(tokens), position)
+        return self.decode(tokens[:, None], position[None], mask, cache.memories(seating), pasts)[:, 0]
