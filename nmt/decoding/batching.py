@@ -1,0 +1,54 @@
+"""Running a function over many sentences: in batches of like length, on several cores, with the order restored."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import torch
+
+T = TypeVar("T")
+
+MAX_WORKERS = 4  # more would queue for Python's lock
+SHARED_FROM = 64  # tokens; less is not worth a thread
+
+
+def _batches(lengths: Sequence[int], batch_tokens: int) -> list[list[int]]:
+    """Longest first, so that the last worker to finish has the least to do."""
+    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+    batches, start = [], 0
+    while start < len(order):
+        size = max(1, batch_tokens // lengths[order[start]])
+        batches.append(order[start : start + size])
+        start += size
+    return batches
+
+
+def map_batches(
+    function: Callable[[list[int]], list[T]], lengths: Sequence[int], batch_tokens: int, device: torch.device
+) -> list[T]:
+    """Call `function` on lists of indices into `lengths`, and return its results in the order of the indices."""
+    threads = torch.get_num_threads()
+    # A step's operations are too small to share among cores, so each core takes a batch of its own.
+    workers = min(threads, MAX_WORKERS) if device.type == "cpu" and sum(lengths) >= SHARED_FROM else 1
+    batches = _batches(lengths, min(batch_tokens, math.ceil(sum(lengths) / workers)) if workers > 1 else batch_tokens)
+    run = torch.inference_mode()(function)
+    if workers == 1 or len(batches) == 1:
+        outputs = list(map(run, batches))
+    else:
+        pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))
+        try:
+            outputs = list(pool.map(run, batches))
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)
+    results: list[Any] = [None] * len(lengths)
+    for batch, output in zip(batches, outputs, strict=True):
+        for index, result in zip(batch, output, strict=True):
+            results[index] = result
+    return results
+
+
+def _use_threads(threads: int) -> None:
+    torch.get_num_threads()  # makes torch set this thread up now, and not later over our setting
+    torch.set_num_threads(threads)

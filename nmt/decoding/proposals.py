@@ -1,0 +1,89 @@
+"""Which next tokens a hypothesis tries: the likeliest few, or one drawn at random."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nmt.text.tokenizer import EOS, Tokenizer
+
+BLOCK = 64
+
+
+class Rules:
+    """What search may emit: no control token or line break, no blank translation, and the end token at the limit."""
+
+    def __init__(self, tokenizer: Tokenizer, device: torch.device) -> None:
+        self.barred = torch.tensor(tokenizer.barred, device=device)
+        self.is_blank = np.zeros(len(tokenizer), bool)
+        self.is_blank[tokenizer.blank] = True
+        self.blank = torch.tensor(tokenizer.blank, device=device)
+
+    def apply(self, log_probs: Tensor, must_end: np.ndarray, blank: np.ndarray, first: bool) -> Tensor:
+        """Nothing is normalised again, so a hypothesis's score stays the model's own."""
+        log_probs.index_fill_(1, self.barred, -torch.inf)
+        if first:
+            log_probs[:, EOS] = -torch.inf
+        elif blank.any():  # a word may start with a bare space, but then it has to go on
+            rows = torch.from_numpy(np.flatnonzero(blank)).to(log_probs.device)
+            log_probs[rows, EOS] = log_probs[rows[:, None], self.blank] = -torch.inf
+        if must_end.any():
+            rows = torch.from_numpy(np.flatnonzero(must_end)).to(log_probs.device)
+            log_probs[rows, :EOS] = log_probs[rows, EOS + 1 :] = -torch.inf
+        return log_probs
+
+
+def top_k(scores: Tensor, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The k highest scores of each row and their columns, in any order."""
+    rows, columns = scores.shape
+    if k == 1 and scores.is_cpu:  # numpy's argmax is vectorised, and torch's is not
+        best = scores.numpy().argmax(1)[:, None]
+        return scores.numpy()[np.arange(rows)[:, None], best], best
+    if columns % BLOCK or columns <= k * BLOCK or not scores.is_cpu:
+        values, indices = scores.topk(min(k, columns), sorted=False)
+        return values.cpu().numpy(), indices.cpu().numpy()
+    # The k highest lie in the k blocks with the highest maxima, and a maximum is far cheaper than a selection.
+    blocks = scores.view(rows, -1, BLOCK)
+    best_blocks = blocks.amax(2).topk(k, sorted=False).indices.numpy()
+    row = np.arange(rows)[:, None]
+    values, within = torch.from_numpy(blocks.numpy()[row, best_blocks]).flatten(1).topk(k, sorted=False)
+    block, offset = np.divmod(within.numpy(), BLOCK)
+    return values.numpy(), best_blocks[row, block] * BLOCK + offset
+
+
+class Likeliest:
+    """For greedy and beam search. Greedy search can do without probabilities when nobody asks for scores."""
+
+    def __init__(self, rules: Rules, beam: int, scored: bool) -> None:
+        self.rules, self.beam, self.normalise, self.steps = rules, beam, scored or beam > 1, 0
+
+    def __call__(
+        self, logits: Tensor, sentence: np.ndarray, must_end: np.ndarray, blank: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        scores = logits.float().log_softmax(1) if self.normalise else logits.float()
+        self.steps += 1
+        return top_k(self.rules.apply(scores, must_end, blank, first=self.steps == 1), self.beam)
+
+
+class Sampled:
+    """`draws` holds each sentence's own uniform numbers, one a step, so its sample does not depend on the batch."""
+
+    def __init__(self, rules: Rules, draws: np.ndarray, temperature: float, top_k: int | None, top_p: float | None):
+        self.rules, self.draws, self.steps = rules, draws, 0
+        self.temperature, self.top_k, self.top_p = temperature, top_k, top_p
+
+    def __call__(
+        self, logits: Tensor, sentence: np.ndarray, must_end: np.ndarray, blank: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        log_probs = self.rules.apply(logits.float().log_softmax(1), must_end, blank, first=self.steps == 0)
+        candidates, tokens = log_probs, None
+        if self.top_k or self.top_p:
+            candidates, tokens = log_probs.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
+        probs = (candidates / self.temperature).softmax(1)
+        if self.top_p:
+            probs *= probs.cumsum(1) - probs < self.top_p
+        cumulative = probs.cumsum(1)
+        draw = 1 - torch.from_numpy(self.draws[sentence, self.steps, None]).to(cumulative)  # never 0
+        token = torch.searchsorted(cumulative, draw * cumulative[:, -1:])
+        token = token if tokens is None else tokens.gather(1, token)
+        self.steps += 1
+        return log_probs.gather(1, token).cpu().numpy(), token.cpu().numpy()

@@ -1,0 +1,175 @@
+"""Text in, text out: what `nmt translate` and `nmt score` call."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+
+from nmt.decoding.batching import map_batches
+from nmt.decoding.options import Options
+from nmt.decoding.proposals import Likeliest, Rules, Sampled
+from nmt.decoding.scoring import forced_log_probs
+from nmt.decoding.search import Hypothesis, Propose, Pruning, search
+from nmt.decoding.stepper import Stepper, mixture
+from nmt.errors import UserError
+from nmt.model.positions import MAX_POSITIONS
+from nmt.model.storage import StoredModel, load_model
+from nmt.runtime.device import choose_device, choose_dtype, tune_process
+from nmt.text.languages import uses_spaces
+from nmt.text.lines import MAX_LINE_BYTES, normalise
+from nmt.text.segments import split_lines
+
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 4096, 32768  # of source, for beams up to 5
+LENGTH_FACTOR, LENGTH_SLACK = 2, 10  # a translation's limit, from the length that its source predicts
+
+
+class Translation(NamedTuple):
+    text: str
+    log_prob: float
+    score: float  # what ranks it: the log-probability under the length penalty
+
+
+class PairScore(NamedTuple):
+    log_prob: float
+    tokens: int  # of the target, with its end token
+
+
+class Translator:
+    """One model, or an ensemble of models that share a tokenizer."""
+
+    def __init__(self, models: Sequence[StoredModel], exact: bool = False) -> None:
+        self.transformers = [model.transformer for model in models]
+        self.tokenizer, self.info, self.exact = models[0].tokenizer, models[0].info, exact
+        self.source_lang, self.target_lang = self.info.source_lang, self.info.target_lang
+        self.device = self.transformers[0].embedding.device
+        self.batch_tokens = CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
+        self.rules = Rules(self.tokenizer, self.device)
+        self.joiner = " " if uses_spaces(self.target_lang) else ""
+
+    @classmethod
+    def load(cls, *paths: str | Path, device: str = "auto", precision: str = "auto") -> Self:
+        """Open run or model directories. `precision="fp32"` gives the plain search, with every shortcut off."""
+        where = choose_device(device)
+        dtype = choose_dtype(precision, where)
+        tune_process(where)
+        models = [load_model(Path(path), where, dtype) for path in paths]
+        for path, model in zip(paths, models, strict=True):
+            if model.tokenizer.model != models[0].tokenizer.model:
+                raise UserError(f"{path} has another tokenizer than {paths[0]}; train an ensemble on the same corpus")
+        return cls(models, exact=precision == "fp32")
+
+    def translate(self, lines: Iterable[str], **options: Any) -> list[str]:
+        """The best translation of each line. The options are the fields of `Options`."""
+        return [ranked[0].text for ranked in self._search(lines, self._options(options), 0, scored=False)]
+
+    def search(self, lines: Iterable[str], *, first_line: int = 0, **options: Any) -> list[list[Translation]]:
+        """Up to `nbest` translations of each line, best first. Samples depend on the seed and the line's number."""
+        return self._search(lines, self._options(options), first_line, scored=True)
+
+    def score(self, sources: Iterable[str], targets: Iterable[str], tag: str | None = None) -> list[PairScore]:
+        """The log-probability of each target, given its source."""
+        source_ids, target_ids = self.tokenizer.encode(_clean(sources), tag), self.tokenizer.encode(_clean(targets))
+        if len(source_ids) != len(target_ids):
+            raise UserError(f"there are {len(source_ids)} sources and {len(target_ids)} targets; give one of each")
+        lengths = [max(len(source), len(target)) for source, target in zip(source_ids, target_ids, strict=True)]
+        if (longest := max(lengths, default=0)) > MAX_POSITIONS:
+            text = self.tokenizer.decode([source_ids[lengths.index(longest)][:12]])[0]
+            raise UserError(
+                f'the pair "{text}…" has {longest} pieces, and at most {MAX_POSITIONS} can be scored; split it'
+            )
+
+        def score_batch(batch: list[int]) -> list[float]:
+            return forced_log_probs(self.transformers, [source_ids[i] for i in batch], [target_ids[i] for i in batch])
+
+        log_probs = map_batches(score_batch, lengths, self.batch_tokens, self.device)
+        return [PairScore(log_prob, len(ids)) for log_prob, ids in zip(log_probs, target_ids, strict=True)]
+
+    def _options(self, given: dict[str, Any]) -> Options:
+        given = {name: value for name, value in given.items() if value is not None}
+        beam = max(self.info.beam, given.get("nbest", 1))
+        return Options(**{"beam": beam, "length_penalty": self.info.length_penalty} | given)
+
+    def _search(self, lines: Iterable[str], options: Options, first_line: int, scored: bool) -> list[list[Translation]]:
+        lines = _clean(lines)
+        split = split_lines(lines, self.source_lang, self.info.limits, self.tokenizer)
+        parts = [segments if line else [] for line, segments in zip(lines, split, strict=True)]
+        sources = self.tokenizer.encode([segment for segments in parts for segment in segments], options.tag)
+        if options.samples:
+            places = [(first_line + line, part) for line, segments in enumerate(parts) for part in range(len(segments))]
+            found = self._sample(sources, places, options)
+        else:
+            found = self._beam_search(sources, options, scored)
+        texts = iter(self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked]))
+        segments = ([Translation(normalise(next(texts)), h.log_prob, h.score) for h in ranked] for ranked in found)
+        return [self._join(list(islice(segments, len(part))), options) for part in parts]
+
+    def _join(self, segments: list[list[Translation]], options: Options) -> list[Translation]:
+        """A line's translations from its segments'. Its score is the mean of theirs."""
+        if len(segments) <= 1:
+            return segments[0] if segments else [Translation("", 0.0, 0.0)]
+        if options.samples:
+            choices = list(zip(*segments, strict=True))
+        else:
+            choices = [()]
+            for ranked in segments:
+                extended = ((*choice, translation) for choice in choices for translation in ranked)
+                choices = heapq.nlargest(options.nbest, extended, key=lambda choice: sum(t.score for t in choice))
+        return [
+            Translation(self.joiner.join(texts), sum(log_probs), sum(scores) / len(scores))
+            for texts, log_probs, scores in (zip(*choice, strict=True) for choice in choices)
+        ]
+
+    def _limits(self, sources: list[list[int]]) -> np.ndarray:
+        expected = np.array([len(source) for source in sources]) * self.info.length_ratio
+        return np.minimum(LENGTH_FACTOR * expected + LENGTH_SLACK, MAX_POSITIONS).astype(int)
+
+    def _run(
+        self, sources: list[list[int]], propose: Propose, beam: int, options: Options, pruning: Pruning | None = None
+    ) -> list[list[Hypothesis]]:
+        steppers = [Stepper(transformer, sources, beam) for transformer in self.transformers]
+
+        def step(*hypotheses: np.ndarray) -> torch.Tensor:
+            return mixture([stepper(*hypotheses) for stepper in steppers])
+
+        return search(step, propose, self._limits(sources), self.rules.is_blank, beam, options.length_penalty, pruning)
+
+    def _beam_search(self, sources: list[list[int]], options: Options, scored: bool) -> list[list[Hypothesis]]:
+        pruning = Pruning() if options.prune and options.nbest == 1 and not self.exact else None
+
+        def search_batch(batch: list[int]) -> list[list[Hypothesis]]:
+            propose = Likeliest(self.rules, options.beam, scored)
+            found = self._run([sources[index] for index in batch], propose, options.beam, options, pruning)
+            return [ranked[: options.nbest] for ranked in found]
+
+        batch_tokens = self.batch_tokens * 5 // max(5, options.beam)
+        return map_batches(search_batch, list(map(len, sources)), batch_tokens, self.device)
+
+    def _sample(
+        self, sources: list[list[int]], places: list[tuple[int, int]], options: Options
+    ) -> list[list[Hypothesis]]:
+        sources = [source for source in sources for _ in range(options.nbest)]
+        seeds = [(options.seed, *place, sample) for place in places for sample in range(options.nbest)]
+
+        def sample_batch(batch: list[int]) -> list[Hypothesis]:
+            chosen = [sources[index] for index in batch]
+            steps = self._limits(chosen).max()
+            draws = np.array([np.random.default_rng(seeds[index]).random(steps, np.float32) for index in batch])
+            propose = Sampled(self.rules, draws, options.temperature or 1, options.top_k, options.top_p)
+            return [ranked[0] for ranked in self._run(chosen, propose, 1, options)]
+
+        found = map_batches(sample_batch, list(map(len, sources)), self.batch_tokens, self.device)
+        return [sorted(found[at : at + options.nbest], reverse=True) for at in range(0, len(found), options.nbest)]
+
+
+def _clean(lines: Iterable[str]) -> list[str]:
+    if isinstance(lines, str):
+        raise UserError("give a list of lines, not one string")
+    lines = list(lines)
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise UserError(f"line {number} is longer than the limit of 1 MB; split it")
+    return [normalise(line) for line in lines]
