@@ -1,0 +1,81 @@
+"""AdamW, and Muon (Jordan et al., 2024) for the blocks' matrices. Skipping a bad step never waits for the device."""
+
+from collections import defaultdict
+
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+
+from nmt.model.linear import Linear
+from nmt.model.transformer import Transformer
+
+BETAS, EPSILON = (0.9, 0.98), 1e-9  # the paper's
+MOMENTUM = 0.95
+ADAMW_SHARE = 0.6  # of Muon's learning rate, for the weights that Muon leaves to AdamW
+
+
+def orthogonalise(x: Tensor) -> Tensor:
+    """Bring the singular values of (matrices, rows, columns) near 1, by five steps of a Newton-Schulz iteration."""
+    if x.shape[1] > x.shape[2]:
+        return orthogonalise(x.mT).mT
+    x = x / x.norm(dim=(1, 2), keepdim=True).clamp_min(1e-7)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
+    return x
+
+
+class AdamW:
+    """Torch's fused kernel, without `torch.optim.Optimizer`, whose first use imports the whole compiler."""
+
+    def __init__(self, weights: list[Tensor], weight_decay: float, share: float = 1) -> None:
+        self.weights, self.weight_decay, self.share = weights, weight_decay, share
+        self.means = [torch.zeros_like(weight) for weight in weights]
+        self.squares = [torch.zeros_like(weight) for weight in weights]
+        self.steps = [weight.new_zeros(()) for weight in weights]
+        self.state = [*self.means, *self.squares, *self.steps]
+
+    def step(self, lr: float, skip: Tensor) -> None:
+        grads = [weight.grad for weight in self.weights if weight.grad is not None]
+        adamw(
+            self.weights, grads, self.means, self.squares, [], self.steps,
+            lr=lr * self.share, beta1=BETAS[0], beta2=BETAS[1], eps=EPSILON, weight_decay=self.weight_decay,
+            fused=True, found_inf=skip, amsgrad=False, maximize=False,
+        )  # fmt: skip
+
+
+class Muon:
+    """Nesterov momentum, orthogonalised so that a step moves a matrix alike in all its directions.
+
+    One instance serves all the matrices of one shape, in batched products.
+    """
+
+    def __init__(self, layers: list[Linear], weight_decay: float, dtype: torch.dtype) -> None:
+        self.layers, self.weight_decay, self.dtype = layers, weight_decay, dtype
+        self.matrices = [matrix for layer in layers for matrix in layer.weight.detach().chunk(layer.parts)]
+        self.momentum = torch.zeros_like(torch.stack(self.matrices))
+        self.state = [self.momentum]
+
+    def step(self, lr: float, skip: Tensor) -> None:
+        grads = torch.cat([layer.weight.grad for layer in self.layers if layer.weight.grad is not None])
+        grads = grads.view_as(self.momentum).nan_to_num_(0, 0, 0)
+        self.momentum.lerp_(grads, (1 - MOMENTUM) * (1 - skip))
+        update = orthogonalise(grads.lerp_(self.momentum, MOMENTUM).to(self.dtype))
+        rate = lr * (1 - skip)
+        rows, columns = update.shape[1:]
+        torch._foreach_mul_(self.matrices, 1 - rate * self.weight_decay)
+        torch._foreach_sub_(self.matrices, grads.copy_(update).mul_(rate * max(1, rows / columns) ** 0.5).unbind())
+
+
+def build_optimizers(model: Transformer, name: str, weight_decay: float) -> list[AdamW | Muon]:
+    """Optimizers that together cover every weight once. Norms and biases do not decay."""
+    layers = [module for module in model.modules() if isinstance(module, Linear)]
+    vectors: list[Tensor] = [weight for weight in model.parameters() if weight.ndim == 1]
+    if name == "adamw":
+        return [AdamW([model.embedding, *(layer.weight for layer in layers)], weight_decay), AdamW(vectors, 0)]
+    by_shape = defaultdict(list)
+    for layer in layers:
+        by_shape[len(layer.weight) // layer.parts, layer.weight.shape[1]].append(layer)
+    dtype = torch.bfloat16 if model.dtype == torch.bfloat16 else torch.float32  # fp16 has too little range
+    muons = [Muon(alike, weight_decay, dtype) for alike in by_shape.values()]
+    return [*muons, AdamW([model.embedding], weight_decay, ADAMW_SHARE), AdamW(vectors, 0, ADAMW_SHARE)]

@@ -1,0 +1,142 @@
+"""`nmt train` from end to end: prepare the data, choose the settings, train or resume, and score the test set."""
+
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from nmt.config.load import check_config, dump_config, load_config
+from nmt.config.schema import Config
+from nmt.data.loader import Loader
+from nmt.data.prepare import Prepared, is_prepared, load_prepared, prepare
+from nmt.errors import Interrupted
+from nmt.model.storage import ModelInfo, StoredModel, load_model
+from nmt.model.transformer import Transformer
+from nmt.run_dir import RunDir, atomic
+from nmt.runtime.device import choose_device, choose_dtype, describe, tune_process
+from nmt.runtime.launch import granted_gpus, launch
+from nmt.runtime.ranks import Ranks, process_group, ranks_from_environment
+from nmt.runtime.signals import on_stop_signal
+from nmt.text.metrics import Metrics
+from nmt.training.checkpoints import load_checkpoint, newest_progress
+from nmt.training.loop import Trainer
+from nmt.training.monitor import Monitor, train_log
+from nmt.training.recipe import Recipe, architecture, choose, keep_choices, nominal_flops
+from nmt.training.schedule import Schedule
+from nmt.training.step import Learner
+from nmt.training.validation import Validator, translate_shared
+
+log = logging.getLogger(__name__)
+
+FINISHED, READY = "finished", "ready"
+BEAM_COST = 0.6  # of each hypothesis in the test's search, in validations of as much text
+
+
+def train(config: Config | Mapping[str, Any] | str | Path, started: float | None = None) -> Path:
+    """Train, or resume, and return the model directory. `config` is a YAML file or the same settings as a dict.
+
+    `started` is the `time.monotonic()` from which `max_time` counts, by default that of this call.
+    """
+    started = started or time.monotonic()
+    if not isinstance(config, Config):
+        config = check_config(config) if isinstance(config, Mapping) else load_config(Path(config))
+    run, ranks = RunDir(config.run_dir), ranks_from_environment()
+    if (gpus := granted_gpus(config.device)) > 1:
+        launch(config, gpus)
+        return run.model
+    device = choose_device(config.device)
+    dtype = choose_dtype(config.train.precision, device)
+    metrics = Metrics(config.data.target_lang)  # now, so that a missing MeCab is found before any work
+    tune_process(device)
+    with on_stop_signal(_stop_at_once), ExitStack() as held:
+        state = held.enter_context(process_group(ranks, device, lambda: _set_up(config, device, dtype, ranks, held)))
+        if state == READY:
+            _train(run, device, dtype, ranks, metrics, started)
+    return run.model
+
+
+def _stop_at_once(signal: int) -> None:
+    raise Interrupted(signal)
+
+
+def _is_finished(config: Config, run: RunDir) -> bool:
+    progress = newest_progress(run.checkpoints)
+    if not (progress and progress.finished):
+        return False
+    settings = keep_choices(config, load_config(run.config)).train
+    return not Schedule(settings, progress).has_more_budget() and is_prepared(config)
+
+
+def _loader(config: Config, data: Prepared, batch_tokens: int) -> Loader:
+    return Loader(data.train, batch_tokens, config.seed, [corpus.weight for corpus in config.data.train])
+
+
+def _set_up(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ranks, held: ExitStack) -> str:
+    """Rank 0's part: claim the run, prepare its data and write its resolved settings."""
+    run = RunDir(config.run_dir)
+    if _is_finished(config, run):
+        log.info("%s is finished; raise its budget to train on", run.path)
+        return FINISHED
+    held.enter_context(run.claim())
+    resumed = keep_choices(config, load_config(run.config)) if run.has_trained() else None
+    held.enter_context(train_log(run, f"{ranks.size} x {describe(device)}, {dtype}"))
+    data = prepare(config)
+    epoch_tokens, flops = _loader(config, data, 1).epoch_tokens, ranks.size * nominal_flops(device, dtype)
+    config, reasons = choose(resumed or config, len(data.tokenizer), epoch_tokens, flops, device.type == "cuda")
+    for reason in reasons:
+        log.info("Chose %s", reason)
+    with atomic(run.config) as draft:
+        draft.write_text(dump_config(config), encoding="utf-8")
+    return READY
+
+
+def _learner(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ranks, loader: Loader) -> Learner:
+    torch.manual_seed(config.seed)
+    model = Transformer(architecture(config), dtype).initialise().to(device)
+    log.info("The model has %s weights", f"{sum(weight.numel() for weight in model.parameters()):,}")
+    learner = Learner(model, Recipe.of(config), ranks)
+    if device.type == "cuda":
+        learner.gradients.fit_to_memory(loader.widest(config.data.max_length))
+    if ranks.size > 1:
+        learner.gradients.join_ranks()
+    if config.train.compile:
+        learner.gradients.compile()
+    return learner
+
+
+def _train(
+    run: RunDir, device: torch.device, dtype: torch.dtype, ranks: Ranks, metrics: Metrics, started: float
+) -> None:
+    config, data = load_config(run.config), load_prepared(run)
+    recipe = Recipe.of(config)
+    loader = _loader(config, data, recipe.batch_tokens)
+    learner = _learner(config, device, dtype, ranks, loader)
+    progress = load_checkpoint(run.checkpoints, learner.state())
+    if progress.step:
+        log.info("Resuming at step %d", progress.step)
+
+    languages = config.data.source_lang, config.data.target_lang
+    info = ModelInfo(*languages, data.limits, data.length_ratio, config.decode.beam, config.decode.length_penalty)
+    average = StoredModel(learner.average, data.tokenizer, info)
+    validator = Validator(average, data.valid, metrics, min(recipe.batch_tokens, recipe.micro_batch_tokens), ranks)
+    test_size = sum(map(len, data.test.sources)) / max(1, sum(map(len, data.valid.sources))) if data.test else 0
+    schedule = Schedule(config.train, progress, test_cost=test_size * (1 + BEAM_COST * config.decode.beam))
+    schedule.adopt_budget()
+
+    with ExitStack() as held:
+        monitor = held.enter_context(Monitor(run, progress)) if ranks.leads else None
+        time_zero = started - progress.elapsed
+        trainer = Trainer(config.train, run, ranks, loader, learner, validator, schedule, progress, monitor, time_zero)
+        held.enter_context(on_stop_signal(trainer.signals.append))
+        trainer.train()
+        log.info("The best model, of step %d, is in %s", progress.best_step, run.model)
+        if data.test:
+            best = load_model(run.model, device, dtype)
+            translations = translate_shared(best, data.test, ranks, trainer.pause, config.decode.beam)
+            log.info("Test set, beam %d:\n%s", config.decode.beam, metrics.report(translations, data.test.targets))
+        progress.finished = True
+        trainer.save()

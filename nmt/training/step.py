@@ -1,0 +1,80 @@
+"""One update: the gradient, clipping, the optimizers, and the average of the weights. It never waits for a GPU."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor
+
+from nmt.data.batch import Batch
+from nmt.model.transformer import Transformer
+from nmt.runtime.ranks import Ranks
+from nmt.training.gradients import Gradients
+from nmt.training.loss import Objective
+from nmt.training.optimizer import build_optimizers
+from nmt.training.recipe import Recipe
+
+AVERAGING = 8  # the average moves by AVERAGING / step, so it covers about the last eighth of the run
+# Small gradients vanish in fp16, so the loss is scaled up. The scale halves on overflow and grows back slowly.
+LOSS_SCALE, LOSS_SCALE_GROWTH = 2.0**14, 2 ** (1 / 2000)
+
+
+class Learner:
+    def __init__(self, model: Transformer, recipe: Recipe, ranks: Ranks) -> None:
+        self.model, self.recipe, self.ranks = model, recipe, ranks
+        self.average = copy.deepcopy(model).eval().requires_grad_(False)
+        self.weights: list[Tensor] = list(model.parameters())
+        self.averages: list[Tensor] = list(self.average.parameters())
+        self.optimizers = build_optimizers(model, recipe.optimizer, recipe.weight_decay)
+        objective = Objective(model, recipe.label_smoothing)
+        self.gradients = Gradients(objective, recipe.batch_tokens, recipe.micro_batch_tokens, ranks)
+        self.loss_scale = model.embedding.new_full((), LOSS_SCALE if model.dtype == torch.float16 else 1)
+        self.skipped_in_a_row = model.embedding.new_zeros(())
+        self.window = model.embedding.new_zeros(2)  # the mean losses of the steps since the last log, and their count
+
+    def update(self, batch: Batch, step: int, lr: float) -> None:
+        self._seed(step)
+        loss = self.gradients.compute(batch, self.loss_scale) * (self.ranks.size / batch.target_tokens)
+        with torch.no_grad():
+            finite = self._clip()
+            for optimizer in self.optimizers:
+                optimizer.step(lr, skip=(~finite).float())
+            torch._foreach_lerp_(self.averages, self.weights, min(1, AVERAGING / step))
+            self.skipped_in_a_row.add_(1).mul_(~finite)
+            self.window += torch.stack([loss.where(finite, 0), finite])
+            if self.model.dtype == torch.float16:
+                self.loss_scale.mul_(torch.where(finite, LOSS_SCALE_GROWTH, 0.5)).clamp_(min=1)
+
+    def _seed(self, step: int) -> None:
+        """Dropout depends on the step alone, so a checkpoint needs no random state, on any number of ranks."""
+        seed = hash((self.recipe.seed, step, self.ranks.rank))  # hashes of integers are the same in every process
+        torch.default_generator.manual_seed(seed)
+        if self.model.embedding.is_cuda:
+            torch.cuda.manual_seed(seed)
+
+    def _clip(self) -> Tensor:
+        """Unscale and clip the gradients, and tell whether they are finite."""
+        grads = [weight.grad for weight in self.weights if weight.grad is not None]
+        norm = torch.stack(torch._foreach_norm(grads)).norm() / self.loss_scale
+        torch._foreach_mul_(grads, (self.recipe.clip_norm / norm).clamp_max(1) / self.loss_scale)
+        return norm.isfinite()
+
+    def share_window(self) -> list[float]:
+        """Give every rank the mean of their windows, so that rank 0's checkpoint speaks for all."""
+        window = [total / self.ranks.size for total in self.ranks.total(self.window)]
+        self.window.copy_(torch.tensor(window))
+        return window
+
+    def mean_loss(self) -> float:
+        """The loss per target token since the last call."""
+        losses, steps = self.share_window()
+        self.window.zero_()
+        return losses / steps if steps else math.nan
+
+    def state(self) -> dict[str, Tensor]:
+        """Every tensor that changes in training, by name. Resuming copies into them."""
+        state = {"loss_scale": self.loss_scale, "skipped_in_a_row": self.skipped_in_a_row, "window": self.window}
+        state |= self.model.state_dict(prefix="model.") | self.average.state_dict(prefix="average.")
+        for number, optimizer in enumerate(self.optimizers):
+            state |= {f"optimizer.{number}.{index}": tensor for index, tensor in enumerate(optimizer.state)}
+        return state

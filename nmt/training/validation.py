@@ -1,0 +1,60 @@
+"""Loss and BLEU on the validation set, and the final score on the test set. Each rank takes a share."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+
+from nmt.data.encoded import EncodedCorpus
+from nmt.data.loader import Loader
+from nmt.data.prepare import TextPairs
+from nmt.decoding.translator import Translator
+from nmt.model.storage import StoredModel
+from nmt.runtime.ranks import Ranks
+from nmt.text.metrics import Metrics
+from nmt.training.loss import Objective
+
+LONGEST = 1024  # pieces of a sentence that count towards the loss; BLEU counts them all
+LINES_AT_ONCE = 1024  # on each rank, between two looks at the signals
+
+
+@dataclass(frozen=True)
+class Validation:
+    loss: float  # per target piece, without smoothing
+    bleu: float  # of greedy search, which ranks models much as beam search does, in a fraction of the time
+    translations: list[str]
+
+
+def translate_shared(
+    model: StoredModel, pairs: TextPairs, ranks: Ranks, pause: Callable[[], None], beam: int
+) -> list[str]:
+    """Translate on all ranks. They call `pause` together, now and then."""
+    translator, translations = Translator([model]), []
+    for start in range(0, len(pairs.sources), LINES_AT_ONCE * ranks.size):
+        pause()
+        lines = pairs.sources[start : start + LINES_AT_ONCE * ranks.size]
+        shares = ranks.gather(translator.translate(lines[ranks.rank :: ranks.size], beam=beam, tag=pairs.tag))
+        translations += [shares[index % ranks.size][index // ranks.size] for index in range(len(lines))]
+    return translations
+
+
+class Validator:
+    def __init__(self, model: StoredModel, pairs: TextPairs, metrics: Metrics, batch_tokens: int, ranks: Ranks) -> None:
+        self.model, self.pairs, self.metrics, self.ranks = model, pairs, metrics, ranks
+        sources = [ids[:LONGEST] for ids in model.tokenizer.encode(pairs.sources, pairs.tag)]
+        targets = [ids[:LONGEST] for ids in model.tokenizer.encode(pairs.targets)]
+        self.batches = list(Loader(EncodedCorpus.from_ids(sources, targets), batch_tokens, seed=0).epoch())
+
+    @torch.no_grad()
+    def validate(self, pause: Callable[[], None]) -> Validation:
+        transformer = self.model.transformer
+        objective, device = Objective(transformer, smoothing=0), transformer.embedding.device
+        total = torch.zeros(1, device=device)
+        for batch in self.batches[self.ranks.rank :: self.ranks.size]:
+            total += objective(batch.to(device))
+        loss = self.ranks.total(total)[0] / sum(batch.target_tokens for batch in self.batches)
+        # Search takes many small steps, so its weights are rounded once and not at each of them.
+        rounded = replace(self.model, transformer=copy.deepcopy(transformer).to(transformer.dtype))
+        translations = translate_shared(rounded, self.pairs, self.ranks, pause, beam=1)
+        return Validation(loss, self.metrics.bleu(translations, self.pairs.targets), translations)
