@@ -1,0 +1,119 @@
+"""Export to CTranslate2. Its `specs` describe a model as a tree with a place for each weight, which we fill."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from nmt.data.batch import Batch, Rows
+from nmt.errors import RunError, UserError, import_extra
+from nmt.model.linear import Linear
+from nmt.model.storage import StoredModel, load_model
+from nmt.model.transformer import Transformer
+from nmt.run_dir import atomic
+from nmt.text.tokenizer import BOS, EOS, UNK
+
+log = logging.getLogger(__name__)
+
+ctranslate2 = import_extra("ctranslate2", "ctranslate2")
+
+PROBES = [(1, 3), (9, 1), (24, 31), (100, 90)]  # the source and target lengths of the pairs that check an export
+TOLERANCE = 2e-3  # in a token's log-probability
+
+
+def export(path: Path, output: Path) -> None:
+    """Write the model at `path` to the new folder `output`, which appears only if it scores as the model does."""
+    if output.exists() or output.is_symlink():
+        raise UserError(f"{output} already exists; remove it, or give another --output")
+    model = load_model(path)
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with atomic(output) as draft:
+            draft.mkdir()
+            _spec(model).save(str(draft))
+            (draft / "tokenizer.model").write_bytes(model.tokenizer.model)
+            difference = _largest_difference(model, draft)
+            if not difference <= TOLERANCE:  # also true of NaN
+                raise RunError(
+                    f"CTranslate2 {ctranslate2.__version__} does not reproduce {path}: a token's log-probability "
+                    f"differs by {difference:.2g}, and {TOLERANCE} is allowed; nothing was exported"
+                )
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise UserError(f"{output}: cannot write there: {error.strerror}; give another --output") from None
+    log.info("Exported to %s. Its log-probabilities are within %.1e of the model's", output, difference)
+
+
+def _spec(model: StoredModel) -> Any:
+    specs, transformer, arch = ctranslate2.specs, model.transformer, model.transformer.arch
+    shape = {
+        "num_heads": arch.heads,
+        "pre_norm": arch.norm == "pre",
+        "activation": specs.Activation[arch.activation.upper()],
+        "rotary_dim": arch.d_head if arch.positions == "rotary" else None,
+        "rotary_interleave": False,
+    }
+    encoder = specs.TransformerEncoderSpec(arch.encoder_layers, **shape)
+    decoder = specs.TransformerDecoderSpec(arch.decoder_layers, **shape)
+    encoder.embeddings[0].weight = decoder.embeddings.weight = decoder.projection.weight = transformer.embedding.numpy()
+    _fill_stack(encoder, transformer.encoder, transformer.encoder_norm, transformer)
+    _fill_stack(decoder, transformer.decoder, transformer.decoder_norm, transformer)
+    for place, layer in zip(decoder.layer, transformer.decoder, strict=True):
+        attention = layer.cross_attention
+        _fill_norm(place.attention.layer_norm, layer.around_cross_attention.norm)
+        _fill_linears(place.attention.linear, [attention.query, attention.key_value, attention.output])
+
+    spec, pieces = specs.TransformerSpec(encoder, decoder), model.tokenizer.pieces(range(arch.vocab_size))
+    spec.register_source_vocabulary(pieces)
+    spec.register_target_vocabulary(pieces)
+    spec.config.unk_token, spec.config.eos_token = pieces[UNK], pieces[EOS]
+    spec.config.bos_token = spec.config.decoder_start_token = pieces[BOS]
+    spec.config.add_source_eos = True
+    spec.config.layer_norm_epsilon = transformer.encoder[0].around_ffn.norm.eps
+    spec.validate()
+    spec.optimize()  # stores the tied embeddings once
+    return spec
+
+
+def _fill_stack(stack: Any, layers: Any, final_norm: nn.Module, transformer: Transformer) -> None:
+    """What the encoder and the decoder have in common."""
+    if transformer.arch.positions == "sinusoidal":  # CTranslate2's own table puts all the sines first
+        stack.position_encodings.encodings = transformer.positions.table.numpy()
+    if isinstance(final_norm, nn.LayerNorm):
+        _fill_norm(stack.layer_norm, final_norm)
+    for place, layer in zip(stack.layer, layers, strict=True):
+        _fill_norm(place.self_attention.layer_norm, layer.around_self_attention.norm)
+        _fill_linears(place.self_attention.linear, [layer.self_attention.query_key_value, layer.self_attention.output])
+        _fill_norm(place.ffn.layer_norm, layer.around_ffn.norm)
+        _fill_linears([place.ffn.linear_0, place.ffn.linear_1], [layer.ffn.expand, layer.ffn.output])
+
+
+def _fill_norm(place: Any, norm: nn.LayerNorm) -> None:
+    place.gamma, place.beta = norm.weight.numpy(), norm.bias.numpy()
+
+
+def _fill_linears(places: list[Any], linears: list[Linear]) -> None:
+    for place, linear in zip(places, linears, strict=True):
+        place.weight = linear.weight.numpy()
+        if linear.bias is not None:
+            place.bias = linear.bias.numpy()
+
+
+def _largest_difference(model: StoredModel, folder: Path) -> float:
+    """Score pairs of random pieces with both. A trained model is unsure of those, so that any fault shows."""
+    transformer, random = model.transformer, np.random.default_rng(0)
+    sides = [
+        [random.integers(EOS + 1, transformer.arch.vocab_size, length).tolist() for length in lengths]
+        for lengths in zip(*PROBES, strict=True)
+    ]
+    batch = Batch(*(Rows.one_per_row([[*ids, EOS] for ids in side]) for side in sides))
+    ours = transformer.logits(transformer(batch)).log_softmax(2).gather(2, batch.target.tokens[..., None])[..., 0]
+    exported = ctranslate2.Translator(str(folder), compute_type="float32", intra_threads=1)
+    theirs = exported.score_batch(*([model.tokenizer.pieces(ids) for ids in side] for side in sides))
+    differences = [
+        row[:length] - torch.tensor(result.log_probs)
+        for row, length, result in zip(ours, batch.target.lengths, theirs, strict=True)
+    ]
+    return torch.cat(differences).abs().max().item()
