@@ -47,7 +47,7 @@ class Gradients:
     def compile(self, **options: Any) -> None:
         """On a GPU, each of the few shapes is then replayed as a CUDA graph."""
         options = options or {"mode": "reduce-overhead" if self.device.type == "cuda" else "default"}
-        self.compiled = torch.compile(self.objective, dynamic=False, **options)
+        self.compiled = torch.compile(lambda batch: self.objective(batch), dynamic=False, **options)
 
     def _micro_batches(self, batch: Batch) -> list[Batch]:
         widths = batch.source.tokens.shape[1], batch.target.tokens.shape[1]
