@@ -18,6 +18,7 @@ from nmt.cli.decoding import (
     LengthPenalty,
     Precision,
     PrecisionOption,
+    Prune,
     SourceFile,
     Tag,
     file_option,
@@ -79,6 +80,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
+    prune: Prune = True,
     tag: Tag = None,
     precision: PrecisionOption = Precision.auto,
     device: Device = "auto",
@@ -99,7 +101,9 @@ def evaluate(
         translator = load_translator([find_model(model) for model in models], device, precision)
         metrics = Metrics(target_lang or translator.target_lang)
         sources, references = _read_sides(given, translator.source_lang, translator.target_lang)
-        hypotheses = translator.translate(sources, beam=beam, length_penalty=length_penalty, tag=tag or given.tag)
+        hypotheses = translator.translate(
+            sources, beam=beam, length_penalty=length_penalty, prune=prune, tag=tag or given.tag
+        )
     elif hypothesis and not (models or source):
         given = given_corpus(hypothesis, reference, corpus, columns, encoding, usage=USAGE)
         metrics = Metrics(target_lang)

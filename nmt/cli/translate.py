@@ -16,6 +16,7 @@ from nmt.cli.decoding import (
     Models,
     Precision,
     PrecisionOption,
+    Prune,
     Tag,
     load_translator,
 )
@@ -80,10 +81,11 @@ def translate(
     beam: Beam = None,
     nbest: Annotated[int, typer.Option(min=1, help="Translations for each line, best first.")] = 1,
     length_penalty: LengthPenalty = None,
+    prune: Prune = True,
     temperature: Annotated[float | None, typer.Option(help="Sample, at this temperature.")] = None,
     top_k: Annotated[int | None, typer.Option(help="Sample from the k likeliest pieces.")] = None,
     top_p: Annotated[float | None, typer.Option(help="Sample from the likeliest pieces that sum to p.")] = None,
-    seed: Annotated[int | None, typer.Option(help="The seed for sampling.")] = None,
+    seed: Annotated[int, typer.Option(help="The seed for sampling.")] = 1,
     tag: Tag = None,
     precision: PrecisionOption = Precision.auto,
     device: Device = "auto",
@@ -95,7 +97,7 @@ def translate(
     from nmt.text.stream import Windows
 
     end_with_reader()
-    search = {"beam": beam, "nbest": nbest, "length_penalty": length_penalty, "tag": tag}
+    search = {"beam": beam, "nbest": nbest, "length_penalty": length_penalty, "prune": prune, "tag": tag}
     sampling = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
     options = {name: value for name, value in (search | sampling).items() if value is not None}
     models = [find_model(model) for model in models]
