@@ -1,5 +1,6 @@
 """The operations where the time goes, each in the form that is fastest on the tensor's device."""
 
+import platform
 from functools import lru_cache
 from typing import Any
 
@@ -7,14 +8,46 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() == "x86_64"
+ONEDNN_FROM = 1 << 21  # multiplications; a smaller product is over before oneDNN has started
 NOISE_OFFSETS = 1 << 20
+
+
+def _prefers_onednn(x: Tensor, weight: Tensor) -> bool:
+    """Torch gives fp32 products to MKL, which on AMD's CPUs runs at as little as half of oneDNN's speed."""
+    if x.dtype != torch.float32 or not x.is_cpu or torch.compiler.is_compiling():
+        return False
+    return ONEDNN and x.numel() * len(weight) >= ONEDNN_FROM
+
+
+def product(x: Tensor, weight: Tensor) -> Tensor:
+    """x W', outside autograd."""
+    if not _prefers_onednn(x, weight):
+        return x @ weight.T
+    if x.ndim == 2 and not x.is_contiguous() and len(x) > len(weight):  # oneDNN copies x, so let it be the smaller
+        return product(weight, x).T
+    return torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], "")
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return product(x, weight)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
+        x, weight = ctx.saved_tensors
+        return product(grad, weight.T), product(grad.flatten(0, -2).T, x.flatten(0, -2).T)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x W' + b in the precision of x. While training, weights stay in fp32, where small updates are not lost."""
     if weight.dtype != x.dtype:
         weight, bias = weight.to(x.dtype), None if bias is None else bias.to(x.dtype)
-    return F.linear(x, weight, bias)
+    if not _prefers_onednn(x, weight):
+        return F.linear(x, weight, bias)
+    return _Product.apply(x, weight) if bias is None else _Product.apply(x, weight) + bias
 
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

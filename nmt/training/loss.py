@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from nmt.data.batch import Batch
 from nmt.model.transformer import Transformer
+from nmt.runtime.kernels import product
 from nmt.text.tokenizer import PAD
 
 CPU_CHUNK, GPU_CHUNK = 512, 8192  # tokens whose logits exist at one time
@@ -27,15 +28,15 @@ class _CrossEntropy(torch.autograd.Function):
         chunk = CPU_CHUNK if states.is_cpu else GPU_CHUNK
         wide = torch.float32 if states.dtype == torch.float16 else states.dtype  # fp16 rounds small p to zero
         for x, target in zip(states.split(chunk), targets[:, None].split(chunk), strict=True):
-            logits = x @ table.T  # (chunk, vocab_size)
+            logits = product(x, table)  # (chunk, vocab_size)
             p = logits.softmax(1, dtype=wide)
             p_target = p.gather(1, target).float()
             losses.append(smoothing * logits.gather(1, target).float() - p_target.clamp_min(1e-37).log())
             if ctx.needs_input_grad[0]:
                 p[torch.arange(len(p), device=p.device)[:, None], target] = (p_target - (1 - smoothing)).to(wide)
                 error = p.to(x.dtype)
-                state_grads.append(error @ table)
-                table_grad += (error.T @ x).float()
+                state_grads.append(product(error, table.T))
+                table_grad += product(error.T, x.T).float()
         mean_row, state_sum = embedding.mean(0), states.sum(0, dtype=torch.float32)
         if ctx.needs_input_grad[0]:
             state_grad = (torch.cat(state_grads) - (smoothing * mean_row).to(states.dtype)) * real
