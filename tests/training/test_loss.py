@@ -1,0 +1,31 @@
+import pytest
+import torch
+import torch.nn.functional as F
+
+from nmt.text.tokenizer import PAD
+from nmt.training.loss import cross_entropy
+
+
+def inputs(tokens, vocab_size=200):
+    torch.manual_seed(0)
+    states, embedding = torch.randn(tokens, 16, requires_grad=True), torch.randn(vocab_size, 16, requires_grad=True)
+    return states, embedding, torch.randint(vocab_size, (tokens,)).where(torch.rand(tokens) > 0.1, PAD)
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.1])
+@pytest.mark.parametrize("tokens", [5, 1300])
+def test_loss_and_gradients_equal_torchs(tokens, smoothing):
+    states, embedding, targets = inputs(tokens)
+    ours = cross_entropy(states, embedding, targets, smoothing)
+    plain = F.cross_entropy(states @ embedding.T, targets, ignore_index=PAD, reduction="sum", label_smoothing=smoothing)
+    torch.testing.assert_close(ours, plain)
+    gradients = [torch.autograd.grad(3 * loss, [states, embedding]) for loss in (ours, plain)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+def test_no_tensor_holds_the_logits_of_the_whole_batch():
+    states, embedding, targets = inputs(4096, vocab_size=1000)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        cross_entropy(states, embedding, targets, 0.1).backward()
+    largest = max(event.self_cpu_memory_usage for event in profile.events())
+    assert 0 < largest <= 4096 * 1000 * 4 / 4

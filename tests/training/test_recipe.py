@@ -1,0 +1,60 @@
+import pytest
+
+from nmt.config.load import check_config
+from nmt.errors import UserError
+from nmt.training.recipe import Recipe, architecture, choose, keep_choices
+
+CPU, GPU = {"flops": 400e9, "on_gpu": False}, {"flops": 100e12, "on_gpu": True}
+
+
+def config(**sections):
+    data = {"source_lang": "en", "target_lang": "de", "train": {"source": "a", "target": "b"}}
+    return check_config({"run_dir": "run", "data": data, **sections})
+
+
+def chosen(epoch_tokens=500_000, device=CPU, **sections):
+    return choose(config(**sections), 8000, epoch_tokens, **device)[0]
+
+
+@pytest.mark.parametrize("epoch_tokens", [2, 500_000, 5_000_000_000])
+@pytest.mark.parametrize(
+    "budget", [{}, {"max_time": "1s"}, {"max_time": "30d"}, {"max_steps": 1}, {"max_epochs": 0.01}]
+)
+@pytest.mark.parametrize("device", [CPU, GPU])
+def test_everything_is_resolved_once_and_for_all(epoch_tokens, budget, device):
+    resolved = chosen(epoch_tokens, device, train=budget)
+    assert None not in vars(Recipe.of(resolved)).values()
+    assert None not in vars(architecture(resolved)).values()
+    assert choose(resolved, 8000, epoch_tokens, **GPU) == (resolved, [])
+
+
+def test_settings_override_choices_and_only_choices_are_explained():
+    resolved, reasons = choose(config(model={"preset": "base", "heads": 4}, train={"lr": 0.5}), 8000, 1000, **CPU)
+    assert (resolved.model.d_model, resolved.model.heads, resolved.train.lr) == (512, 4, 0.5)
+    explained = [reason.split(":")[0] for reason in reasons]
+    assert "train.max_steps" in explained
+    assert not {"model.preset", "train.lr"} & set(explained)
+
+
+def test_the_model_grows_with_the_corpus_and_the_budget():
+    assert chosen(500_000, GPU, train={"max_time": "1d"}).model.preset == "tiny"
+    assert chosen(100_000_000, CPU, train={"max_time": "10m"}).model.preset == "tiny"
+    assert chosen(100_000_000, GPU, train={"max_time": "1d"}).model.preset == "base"
+
+
+def test_dropout_grows_with_the_epochs():
+    rates = [chosen(train={"max_epochs": epochs}).model.dropout for epochs in (1, 10, 100)]
+    assert 0 == rates[0] < rates[1] < rates[2]
+
+
+def test_a_resumed_run_keeps_its_choices_under_a_new_budget():
+    saved = chosen(train={"max_epochs": 3})
+    resumed = keep_choices(config(train={"max_time": "5h"}), saved)
+    assert (resumed.model, resumed.train.lr) == (saved.model, saved.train.lr)
+    assert (resumed.train.max_epochs, resumed.train.max_time) == (None, 5 * 3600)
+
+
+@pytest.mark.parametrize("model", [{"preset": "base"}, {"ffn": 512}, {"norm": "post"}])
+def test_a_resumed_run_refuses_another_shape(model):
+    with pytest.raises(UserError, match="set it back"):
+        keep_choices(config(model=model), chosen())

@@ -1,0 +1,201 @@
+"""One update: against torch's own optimizers and loss, in every precision, compiled, and without a real device."""
+
+import copy
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch._dynamo.testing import CompileCounter
+
+from nmt.data.encoded import EncodedCorpus
+from nmt.data.loader import Loader
+from nmt.model.architecture import Architecture
+from nmt.model.linear import Linear
+from nmt.model.transformer import Transformer
+from nmt.runtime.ranks import Ranks
+from nmt.text.tokenizer import EOS, PAD
+from nmt.training.optimizer import orthogonalise
+from nmt.training.recipe import Recipe
+from nmt.training.step import Learner
+
+ARCH = Architecture(64, 32, 2, 64, 1, 1, dropout=0, norm="pre", positions="rotary", bias=False)
+RECIPE = Recipe(
+    seed=1,
+    batch_tokens=512,
+    micro_batch_tokens=4096,
+    optimizer="muon",
+    lr=0.01,
+    weight_decay=0.1,
+    warmup_steps=0,
+    label_smoothing=0.1,
+    clip_norm=1,
+)
+
+
+@pytest.fixture(scope="module")
+def batches():
+    """Copying, in rows of two widths."""
+    rng = np.random.default_rng(0)
+    sentences = [[*rng.integers(4, 64, length), EOS] for length in [*rng.integers(2, 12, 2000), 50, 60]]
+    return list(Loader(EncodedCorpus.from_ids(sentences, sentences), RECIPE.batch_tokens, seed=0).epoch())
+
+
+def learner(dtype=torch.float32, device="cpu", arch=ARCH, **settings):
+    torch.manual_seed(0)
+    return Learner(Transformer(arch, dtype).initialise().to(device), replace(RECIPE, **settings), Ranks())
+
+
+def plain_loss(model, batch):
+    logits = model.logits(model(batch)).flatten(0, 1)
+    return F.cross_entropy(logits, batch.target.tokens.flatten(), ignore_index=PAD, label_smoothing=0.1)
+
+
+def gradient(model):
+    return torch.cat([weight.grad.flatten().cpu() for weight in model.parameters()])
+
+
+def losses(learner, batches):
+    curve = []
+    for step, batch in enumerate(batches, 1):
+        learner.update(batch, step, RECIPE.lr)
+        curve.append(learner.mean_loss())
+    return curve
+
+
+def test_adamw_updates_equal_a_plain_training_loop(batches):
+    ours = learner(optimizer="adamw", clip_norm=0.1)
+    model = copy.deepcopy(ours.model)
+    groups = [
+        {"params": [weight for weight in model.parameters() if weight.ndim == 2], "weight_decay": 0.1},
+        {"params": [weight for weight in model.parameters() if weight.ndim == 1], "weight_decay": 0},
+    ]
+    optimizer = torch.optim.AdamW(groups, 0.001, (0.9, 0.98), 1e-9)
+    for step, batch in enumerate(batches[:3], 1):
+        ours.update(batch, step, 0.001)
+        optimizer.zero_grad()
+        plain_loss(model, batch).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 0.1)
+        optimizer.step()
+    torch.testing.assert_close(ours.model.state_dict(), model.state_dict(), atol=5e-5, rtol=0)
+
+
+def test_muon_moves_each_matrix_as_torchs_muon_does(batches):
+    ours = learner()
+    layers = [module for module in ours.model.modules() if isinstance(module, Linear)]
+    matrices = [matrix for layer in layers for matrix in layer.weight.detach().chunk(layer.parts)]
+    before, theirs = [matrix.clone() for matrix in matrices], [matrix.clone() for matrix in matrices]
+    optimizer = torch.optim.Muon(theirs, lr=RECIPE.lr, weight_decay=0.1)
+    for step, batch in enumerate(batches[:3], 1):
+        ours.update(batch, step, RECIPE.lr)
+        grads = [grad for layer in layers for grad in layer.weight.grad.chunk(layer.parts)]
+        for matrix, grad in zip(theirs, grads, strict=True):
+            matrix.grad = grad.clone()
+        optimizer.step()
+    for start, one, other in zip(before, matrices, theirs, strict=True):
+        assert (one - other).norm() < 0.1 * (other - start).norm()  # torch's rounds to bf16
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 48), (3, 48, 16)])
+def test_orthogonalising_keeps_the_directions_and_evens_out_their_sizes(shape):
+    x = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    u, _, v = torch.linalg.svd(x, full_matrices=False)
+    values = u.mT @ orthogonalise(x) @ v.mT
+    torch.testing.assert_close(values, torch.eye(16).expand(3, -1, -1), atol=0.35, rtol=0)
+
+
+@pytest.mark.parametrize("dtype, error", [(torch.float32, 1e-5), (torch.bfloat16, 0.05), (torch.float16, 0.02)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_the_fast_paths_gradient_equals_the_plain_fp32_one(batches, monkeypatch, device, dtype, error):
+    fast, plain = learner(dtype, device, micro_batch_tokens=128), learner().model
+    fast.gradients.compute(batches[0], 1024)
+    monkeypatch.setattr("nmt.runtime.kernels.attention", F.scaled_dot_product_attention)
+    monkeypatch.setattr("nmt.runtime.kernels.linear", F.linear)
+    plain_loss(plain, batches[0]).backward()
+    assert (gradient(fast.model) / 1024 - gradient(plain)).norm() < error * gradient(plain).norm()
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_the_loss_curve_follows_fp32s(batches, device, dtype):
+    plain = losses(learner(), batches[:20])
+    assert plain[-1] < plain[0] - 0.3
+    assert losses(learner(dtype, device), batches[:20]) == pytest.approx(plain, rel=0.01)
+
+
+def test_fp16_lowers_its_loss_scale_until_the_gradients_fit(batches):
+    ours = learner(torch.float16)
+    ours.loss_scale.fill_(2.0**30)
+    start = ours.model.embedding.clone()
+    ours.update(batches[0], 1, 0.01)
+    assert torch.equal(ours.model.embedding, start)
+    losses(ours, batches[:16])
+    assert ours.skipped_in_a_row == 0
+    assert not torch.equal(ours.model.embedding, start)
+
+
+def test_the_average_weighs_recent_steps_by_eight_over_the_step(batches):
+    ours, expected = learner(), 0
+    for step, batch in enumerate(batches[:12], 1):
+        ours.update(batch, step, 0.01)
+        expected = expected + min(1, 8 / step) * (ours.model.embedding.detach() - expected)
+    torch.testing.assert_close(ours.average.embedding, expected)
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_step_never_reads_a_value_or_mixes_devices(batches, optimizer, dtype):
+    """Meta tensors have no values, so `.item()` or a stray CPU tensor would raise."""
+    ours = learner(dtype, "meta", replace(ARCH, dropout=0.1), optimizer=optimizer, micro_batch_tokens=256)
+    ours.update(batches[0], 1, 0.01)
+    assert all(weight.grad.is_meta for weight in ours.model.parameters())
+
+
+def test_an_epoch_compiles_to_one_graph_for_each_width_and_equals_eager(batches):
+    torch._dynamo.reset()
+    ours, counter = learner(), CompileCounter()
+    ours.gradients.compile(backend=counter, fullgraph=True)
+    assert len({len(batch) for batch in batches}) > 2
+    assert losses(ours, batches) == pytest.approx(losses(learner(), batches), rel=1e-3)
+    assert counter.frame_count == len({batch.target.tokens.shape[1] for batch in batches}) == 2
+
+
+def test_dropout_compiles_without_a_graph_break(batches):
+    torch._dynamo.reset()
+    ours, counter = learner(torch.bfloat16, arch=replace(ARCH, dropout=0.1)), CompileCounter()
+    ours.gradients.compile(backend=counter, fullgraph=True)
+    assert len(set(losses(ours, batches[:1] * 3))) == 3
+    assert counter.frame_count == 1
+
+
+def test_training_goes_on_without_a_c_compiler(batches, caplog, monkeypatch, tmp_path):
+    torch._dynamo.reset()
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    ours = learner()
+    with torch._inductor.config.patch({"cpp.cxx": ("no-such-compiler",)}), caplog.at_level(logging.WARNING):
+        ours.gradients.compile()
+        assert losses(ours, batches[:2]) == pytest.approx(losses(learner(), batches[:2]), rel=1e-4)
+    assert "goes on without it" in caplog.text
+
+
+@pytest.mark.cuda
+def test_a_step_on_a_gpu_never_waits_for_it(batches):
+    ours = learner(torch.bfloat16, "cuda", replace(ARCH, dropout=0.1))
+    ours.update(batches[0], 1, 0.01)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        ours.update(batches[1], 2, 0.01)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert ours.mean_loss() > 0
+
+
+@pytest.mark.cuda
+def test_cuda_graphs_equal_eager(batches):
+    torch._dynamo.reset()
+    ours = learner(device="cuda", micro_batch_tokens=256)
+    ours.gradients.compile()
+    assert losses(ours, batches) == pytest.approx(losses(learner(device="cuda"), batches), rel=1e-2)
+    assert ours.gradients.compiled
