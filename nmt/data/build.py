@@ -103,9 +103,8 @@ def _learn_tokenizer(spool: Spool, config: Config) -> tuple[Tokenizer, list[int 
     pairs = np.count_nonzero(spool.kept)
     chars = sum(spool.column(f"{side}_chars", np.int32).sum(where=spool.kept) for side in SIDES)
     share = np.clip(chars / 50, SAMPLE_CHARS, MAX_SAMPLE_CHARS) / chars
-    sample = [
-        text for pair in spool.pairs(np.sort(cleaning.draw(spool.kept, ceil(share * pairs)))) for text in pair[:2]
-    ]
+    drawn = np.sort(cleaning.draw(spool.kept, ceil(share * pairs)))
+    sample = [text for pair in spool.pairs(drawn) for text in (pair.source, pair.target)]
     size = len("".join(sample).encode()) * 2 * pairs // len(sample)
     tags = sorted({corpus.tag for corpus in config.data.train if corpus.tag})
     least = least_vocab_size(sample, tags)

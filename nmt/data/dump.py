@@ -32,9 +32,9 @@ def write_dump(path: Path, config: Config) -> None:
     kept = np.unpackbits(np.load(RunDir(config.run_dir).data / "kept.npy"))
     corpora = (read_pairs(corpus.under(data.root), data.source_lang, data.target_lang) for corpus in data.train)
     rows = (f"{pair.source}\t{pair.target}\n".encode() for pair in compress(chain.from_iterable(corpora), kept.data))
+    place = nullcontext(path) if is_stream(path) else atomic(path.resolve())
     try:
-        with nullcontext(path) if is_stream(path) else atomic(path.resolve()) as draft:
-            with xopen(str(draft), "ab", threads=0) as file:
-                file.writelines(rows)
+        with place as draft, xopen(str(draft), "ab", threads=0) as file:
+            file.writelines(rows)
     except PermissionError as error:
         raise UserError(f"--dump {path}: cannot write there: {error.strerror}; name another file") from None

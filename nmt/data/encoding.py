@@ -2,9 +2,10 @@
 
 import os
 import sys
+from array import array
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
-from itertools import accumulate, chain, cycle, pairwise
+from itertools import cycle
 from pathlib import Path
 from subprocess import PIPE, Popen
 
@@ -14,47 +15,51 @@ from nmt.data.encoded import token_type
 from nmt.errors import RunError
 from nmt.text.tokenizer import EOS, Tokenizer
 
-MAX_WORDS = 500_000  # remembered by one worker, in about 80 MB
-MAX_WORKERS = 8  # with more, reading would still take most of the time, and memory would grow
+MAX_WORDS = 3_000_000  # remembered by all workers together, in about 500 MB
+MAX_WORD_BYTES = 32  # a longer one, such as a whole Japanese sentence, seldom recurs
+MAX_WORKERS = 16  # more would only take memory, since reading then takes nearly all the time
 BYTES_PER_WORKER = 4 << 20  # less text than this does not repay a process's start
+LINES = 100  # encoded at once, so that their words stay in the CPU's cache
 
 
-class WordEncoder:
-    """Gives the same ids as `Tokenizer.encode`, several times faster, by encoding each distinct word once."""
+class WordEncoder(dict[bytes, bytes]):
+    """Gives the same ids as `Tokenizer.encode`, but faster, by remembering the packed ids of each word."""
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer = tokenizer
-        self.dtype = np.dtype(token_type(len(tokenizer)))
-        self.known: dict[bytes, bytes] = {}
+    def __init__(self, tokenizer: Tokenizer, max_words: int) -> None:
+        self.tokenizer, self.max_words = tokenizer, max_words
+        self.typecode = np.dtype(token_type(len(tokenizer))).char
 
-    def encode(self, text: bytes) -> np.ndarray:
+    def __missing__(self, word: bytes) -> bytes:
+        ids = array(self.typecode, [EOS] if word == b"\n" else self.tokenizer.encode_word(word)).tobytes()
+        if len(self) >= self.max_words:
+            self.clear()
+        if len(word) <= MAX_WORD_BYTES:
+            self[word] = ids
+        return ids
+
+    def encode(self, lines: list[bytes]) -> bytes:
         """The ids of all lines in a row, with EOS after each."""
-        if not 0 < len(self.known) < MAX_WORDS:
-            self.known = {b"\n": np.array(EOS, self.dtype).tobytes()}
-        words = (text.replace(b"\n", b" \n ") + b" \n").split(b" ")
-        new = list(set(words).difference(self.known))
-        ids = self.tokenizer.encode_words(new)
-        packed = np.fromiter(chain.from_iterable(ids), self.dtype).tobytes()
-        bounds = accumulate((len(word) * self.dtype.itemsize for word in ids), initial=0)
-        self.known.update(zip(new, [packed[start:stop] for start, stop in pairwise(bounds)], strict=True))
-        return np.frombuffer(b"".join(map(self.known.__getitem__, words)), self.dtype)
+        words = (b" \n ".join(lines) + b" \n").split(b" ")
+        return b"".join(map(self.__getitem__, words))
 
 
 def ids_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.ids")
 
 
-def _encode_here(tokenizer_path: Path, paths: Sequence[Path]) -> Generator[Path, None, None]:
-    encoder = WordEncoder(Tokenizer.load(tokenizer_path))
+def _encode_here(tokenizer_path: Path, paths: Sequence[Path], workers: int) -> Generator[Path, None, None]:
+    encoder = WordEncoder(Tokenizer.load(tokenizer_path), MAX_WORDS // workers)
     for path in paths:
-        ids_path(path).write_bytes(encoder.encode(path.read_bytes()).data)
+        lines = path.read_bytes().split(b"\n")
+        with ids_path(path).open("wb") as file:
+            file.writelines(encoder.encode(lines[start : start + LINES]) for start in range(0, len(lines), LINES))
         yield path
 
 
 def _encode_in_workers(tokenizer_path: Path, paths: Sequence[Path], count: int) -> Generator[Path, None, None]:
     # Not multiprocessing: a spawned worker runs the user's script again, and a forked one keeps the run's lock after
     # its parent is killed. Ours print a line after each file, so a broken pipe ends them if the parent is gone.
-    command = [sys.executable, "-P", "-m", __name__, str(tokenizer_path)]
+    command = [sys.executable, "-P", "-m", __name__, str(tokenizer_path), str(count)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     with ExitStack() as stack:
         workers = []
@@ -73,9 +78,9 @@ def _encode_in_workers(tokenizer_path: Path, paths: Sequence[Path], count: int) 
 def encode_files(tokenizer_path: Path, paths: Sequence[Path], cores: int) -> Generator[Path, None, None]:
     """Write the ids of each file to its `ids_path`, and yield the files in order as they are done."""
     count = min(cores, MAX_WORKERS, sum(path.stat().st_size for path in paths) // BYTES_PER_WORKER)
-    return _encode_in_workers(tokenizer_path, paths, count) if count > 1 else _encode_here(tokenizer_path, paths)
+    return _encode_in_workers(tokenizer_path, paths, count) if count > 1 else _encode_here(tokenizer_path, paths, 1)
 
 
 if __name__ == "__main__":
-    for _ in _encode_here(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]]):
+    for _ in _encode_here(Path(sys.argv[1]), [Path(name) for name in sys.argv[3:]], workers=int(sys.argv[2])):
         print(flush=True)

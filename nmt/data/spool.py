@@ -27,8 +27,11 @@ class Block:
     def path(self, side: str) -> Path:
         return self.stem.with_suffix(f".{side}")
 
-    def lines(self, side: str) -> list[str]:
-        return self.path(side).read_bytes().decode().split("\n")
+    def lines(self, side: str, rows: np.ndarray) -> list[str]:
+        text = self.path(side).read_bytes()
+        breaks = np.concatenate([[-1], np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), [len(text)]])
+        bounds = zip(breaks[rows].tolist(), breaks[rows + 1].tolist(), strict=True)
+        return [text[before + 1 : end].decode() for before, end in bounds]
 
     def column(self, name: str) -> np.ndarray:
         with np.load(self.stem.with_suffix(".npz")) as columns:
@@ -139,7 +142,7 @@ class Spool:
         for block, part in zip(self.blocks, np.split(indices, bounds), strict=True):
             if len(part):
                 rows = part - block.span.start
-                sources, targets = (map(block.lines(side).__getitem__, rows.tolist()) for side in SIDES)
+                sources, targets = (block.lines(side, rows) for side in SIDES)
                 files = map(names.__getitem__, block.column("file_index")[rows].tolist())
                 yield from map(Pair, sources, targets, files, block.column("line")[rows].tolist())
 

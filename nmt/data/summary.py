@@ -80,7 +80,7 @@ def _side(lengths: np.ndarray, sample: list[str], tokenizer: Tokenizer) -> SideS
 def _warnings(
     spool: Spool, span: slice, sample: alignment.Texts, others: dict[str, alignment.Texts], data: DataConfig
 ) -> Iterator[str]:
-    chars = (spool.column(f"{side}_chars", np.int32)[span] for side in SIDES)
+    chars = (spool.column(f"{side}_chars", np.int32, span) for side in SIDES)
     if found := alignment.find_shift(*chars):
         pair, shift = next(spool.pairs(np.array([span.start + found[0]]))), found[1]
         place = f"{abs(shift)} line(s) further {'down' if shift > 0 else 'up'}"

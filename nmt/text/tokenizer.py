@@ -24,7 +24,7 @@ class Tokenizer:
     def __init__(self, model: bytes) -> None:
         self.model = model
         self._processor = SentencePieceProcessor(model_proto=model)
-        self._word_length = lru_cache(maxsize=1 << 16)(lambda word: len(self.encode_words([word])[0]))
+        self._word_length = lru_cache(maxsize=1 << 16)(lambda word: len(self.encode_word(word)))
         self._first_byte: int = self._processor.piece_to_id("<0x00>")
         tag_ids = range(EOS + 1, self._first_byte)
         self.tags = {piece[len("<tag:") : -1]: id for piece, id in zip(self.pieces(tag_ids), tag_ids, strict=True)}
@@ -51,10 +51,9 @@ class Tokenizer:
         # Line by line is as quick as SentencePiece's batch call on one thread, and starts no pool.
         return [[*start, *self._processor.encode(line), EOS] for line in lines]
 
-    def encode_words(self, words: Sequence[str | bytes]) -> list[list[int]]:
+    def encode_word(self, word: str | bytes) -> list[int]:
         """No piece spans a space, so the pieces of a line are those of the words of `line.split(" ")`."""
-        encode = self._processor.encode
-        return [encode(word) if word else [self._processor.piece_to_id(SPACE)] for word in words]
+        return self._processor.encode(word) or [self._processor.piece_to_id(SPACE)]
 
     def count(self, line: str) -> int:
         """The number of pieces in a line. Remembering words makes this much cheaper than encoding."""
