@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import Any
 
 from nmt.config.schema import Corpus
 from nmt.errors import UserError
@@ -25,23 +26,40 @@ FORMATS = {
 }
 
 
-def _expand(pattern: Path) -> list[Path]:
+def _expand(pattern: Path) -> dict[Any, Path]:
+    """The files that a path or a glob names, in the order of what its wildcards stand for in each."""
     if pattern.exists():
-        return [pattern]
+        return {"": pattern}
     folder = next(parent for parent in pattern.parents if parent.exists())  # its name may hold [ or * too
-    literal_end = re.split(r"[]*?]", str(pattern))[-1]
-    if literal_end == str(pattern):
+    glob = str(pattern.relative_to(folder))
+    literals = re.split(r"(?:\*\*/|[*?]|\[.+?\])+", glob)
+    if len(literals) == 1:
         raise UserError(f"{pattern}: no such file; check the path and `data.root`")
-    files = [path for path in folder.glob(str(pattern.relative_to(folder))) if not path.is_dir()]
+    try:
+        files = [path for path in folder.glob(glob) if not path.is_dir()]
+    except ValueError as error:
+        raise UserError(f"{pattern}: {error}") from None
     if not files:
         raise UserError(f"{pattern}: no file matches; check the pattern and `data.root`")
-    # Without their endings, *.en and *.de sort alike.
-    return sorted(files, key=lambda path: str(path).removesuffix(literal_end))
+    wildcards = re.compile("(.*)".join(map(re.escape, literals)), re.DOTALL)
+    return dict(sorted((wildcards.findall(str(path.relative_to(folder)))[0], path) for path in files))
+
+
+def _partners(source: Path, target: Path) -> Iterator[tuple[Path, Path]]:
+    """`*.en` and `*.de` pair news.en with news.de."""
+    sources, targets = _expand(source), _expand(target)
+    if (alone := sources.keys() ^ targets.keys()) and len(sources) + len(targets) > 2:
+        raise UserError(
+            f"{(sources | targets)[min(alone)]} has no partner: the wildcards of {source} and {target} must stand "
+            "for the same text in a source file and its target file; rename it, or list the corpora one by one"
+        )
+    return zip(sources.values(), targets.values(), strict=True)
 
 
 def corpus_files(corpus: Corpus) -> list[Path]:
     """Every file of a corpus, with globs expanded: the source's files, then the target's."""
-    return [path for pattern in (corpus.source, corpus.target, corpus.file) if pattern for path in _expand(pattern)]
+    patterns = filter(None, (corpus.source, corpus.target, corpus.file))
+    return [path for pattern in patterns for path in _expand(pattern).values()]
 
 
 def _read_line_files(source_path: Path, target_path: Path, encoding: str) -> Iterator[Pair]:
@@ -78,13 +96,7 @@ def read_pairs(corpus: Corpus, source_lang: str, target_lang: str) -> Iterator[P
     """Stream the normalised pairs of a corpus whose paths are already under `data.root`."""
     if corpus.file:
         sides = Sides(source_lang, target_lang, corpus.columns)
-        return chain.from_iterable(_read_file(path, sides, corpus.encoding) for path in _expand(corpus.file))
+        return chain.from_iterable(_read_file(path, sides, corpus.encoding) for path in corpus_files(corpus))
     assert corpus.source and corpus.target
-    sources, targets = _expand(corpus.source), _expand(corpus.target)
-    if len(sources) != len(targets):
-        raise UserError(
-            f"{corpus.source} matches {len(sources)} files but {corpus.target} matches {len(targets)}; "
-            "each source file needs one target file"
-        )
-    files = zip(sources, targets, strict=True)
+    files = _partners(corpus.source, corpus.target)
     return chain.from_iterable(_read_line_files(source, target, corpus.encoding) for source, target in files)

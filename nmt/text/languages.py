@@ -34,9 +34,9 @@ def _tag(name: str) -> str | None:
     if code := _code_named(name):
         return code
     if (parts := re.fullmatch(r"([^(]+)\((.+)\)", name)) and (code := _code_named(parts[1])):
+        if same_language(parts[2], code):  # English (en-GB)
+            return _tag(parts[2])
         variant = _code_named(parts[2], "territory") or _code_named(parts[2], "script") or parts[2]
-        if same_language(variant, code):  # English (en-GB)
-            return _tag(variant)
         return f"{code}-{variant}" if tag_is_valid(f"{code}-{variant}") else None
     return None
 

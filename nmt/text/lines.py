@@ -5,14 +5,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
+from io import BufferedReader, BytesIO, RawIOBase
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from xopen import xopen
 
-from nmt.errors import UserError
+from nmt.errors import Interrupted, UserError
 
 MAX_LINE_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 16
@@ -43,32 +43,44 @@ def extension(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
 
 
-@contextmanager
-def open_binary(path: Path) -> Iterator[BinaryIO]:
-    """The bytes of a file or pipe, decompressed if need be. A fault in opening or reading it names the file."""
+def _open(path: Path) -> BinaryIO:
     try:
-        file = path.open("rb")
+        return path.open("rb")
     except OSError as error:
         raise UserError(f"{path}: cannot read it: {error.strerror}; check the path") from None
-    with file, xopen(file, "rb", threads=0) as stream:
+
+
+class _Checked(RawIOBase):
+    """A stream whose faults name its file."""
+
+    def __init__(self, stream: Any, path: Path) -> None:
+        self.stream, self.path = stream, path
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
         try:
-            yield stream
-        except Exception as error:
-            # Each decompressor has exceptions of its own.
-            if stream is file or not (isinstance(error, EOFError | OSError) or _from_decompressor(error)):
-                raise
-            raise UserError(f"{path}: cannot decompress it ({error}); it is damaged, cut short or misnamed") from None
-
-
-def _from_decompressor(error: Exception) -> bool:
-    return any(library in type(error).__module__ for library in ("zlib", "lzma", "zstd"))
+            return self.stream.readinto1(buffer)
+        except Interrupted:  # raised by a signal handler
+            raise
+        except Exception as error:  # each decompressor has exceptions of its own
+            raise UserError(f"{self.path}: cannot read it ({error}); it is damaged, cut short or misnamed") from None
 
 
 @contextmanager
-def open_seekable(path: Path) -> Iterator[BinaryIO]:
-    """Like `open_binary`, for formats with an index at their end. A compressed file is unpacked into memory."""
+def open_binary(path: Path) -> Iterator[BufferedReader]:
+    """The bytes of a file or pipe, decompressed if need be."""
+    with _open(path) as file, xopen(file, "rb", threads=0) as stream:
+        yield BufferedReader(_Checked(stream, path), BLOCK_BYTES)
+
+
+def open_seekable(path: Path) -> BinaryIO:
+    """For formats with an index at their end. A compressed file is unpacked into memory."""
+    if path.suffix.lower() not in COMPRESSED:
+        return _open(path)
     with open_binary(path) as stream:
-        yield BytesIO(stream.read()) if path.suffix.lower() in COMPRESSED else stream
+        return BytesIO(stream.read())
 
 
 def check_length(line: str, name: str, number: int) -> None:
@@ -91,7 +103,7 @@ def _undecodable(error: UnicodeError, name: str, number: int, encoding: str) -> 
     )
 
 
-def _decode_blocks(stream: Any, name: str, encoding: str) -> Iterator[str]:
+def _decode_blocks(stream: Any, name: str, encoding: str, line_end: str = "\n") -> Iterator[str]:
     """The whole lines that each read completes, as one text without the last LF."""
     decoder = codecs.getincrementaldecoder(encoding)()
     number, unfinished, ended = 1, "", False
@@ -99,7 +111,7 @@ def _decode_blocks(stream: Any, name: str, encoding: str) -> Iterator[str]:
         data = stream.read1(BLOCK_BYTES)
         ended = not data
         try:
-            text = unfinished + decoder.decode(data, ended)
+            text = unfinished + decoder.decode(data, ended).replace(line_end, "\n")
         except UnicodeError as error:
             raise _undecodable(error, name, number, encoding) from None
         check_length(text.partition("\n")[0], name, number)  # the others are shorter than a block
@@ -129,7 +141,9 @@ def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
 
 
 def read_raw_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
-    """The lines without their LF and otherwise untouched, for formats in which a tab means something."""
+    """The lines without their ends and otherwise untouched, for formats in which a tab means something."""
     with open_binary(path) as stream:
-        for block in _decode_blocks(stream, str(path), encoding):
+        start = stream.peek()
+        line_end = "\r" if b"\r" in start and b"\n" not in start else "\n"  # Excel's "CSV (Macintosh)"
+        for block in _decode_blocks(stream, str(path), encoding, line_end):
             yield from block.split("\n")

@@ -59,8 +59,7 @@ def _pieces(element: etree._Element, path: Path) -> Iterator[str]:
 
 
 def inline_text(element: etree._Element | None, path: Path) -> str:
-    """An element's words, without its markup, the gaps that markup leaves, or the indentation of wrapped lines."""
+    """An element's words, without its markup or the gaps that it leaves."""
     if element is None:
         return ""
-    text = re.sub("  +", " ", "".join(_pieces(element, path))) if len(element) else element.text or ""
-    return " ".join(filter(None, map(str.strip, text.split("\n")))) if "\n" in text else text
+    return re.sub("  +", " ", "".join(_pieces(element, path))) if len(element) else element.text or ""

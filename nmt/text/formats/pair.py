@@ -22,4 +22,6 @@ class Pair(NamedTuple):
 def segment(text: str, file: str, line: int) -> str:
     """The text of a cell or an element as one line, under the limit that lines have."""
     check_length(text, file, line)
-    return normalise(text.replace("\r\n", "\n"))
+    if "\n" in text:  # a break and the indentation around it are one space
+        text = " ".join(filter(None, map(str.strip, text.split("\n"))))
+    return normalise(text)

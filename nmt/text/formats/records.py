@@ -30,7 +30,11 @@ def bilingual_labels(source: str | None, target: str | None, sides: Sides) -> tu
         target = second if sides.matches([source], first) else first
     elif target and not source:
         source = first if sides.matches([target], second) else second
-    if not source or not target or fold(source) == fold(target) == fold(first) == fold(second):
+    if (
+        not source
+        or not target
+        or (fold(source) == fold(target) and all(sides.matches([source], n) for n in sides.names))
+    ):
         return "source", "target"
     return source, target
 

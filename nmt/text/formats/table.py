@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
 from nmt.errors import UserError
-from nmt.text.formats.pair import EXTRA_COLUMNS, Pair, segment
+from nmt.text.formats.pair import EXTRA_COLUMNS, UNTRANSLATED, Pair, segment
 from nmt.text.formats.sides import FILLERS, LONGEST_LABEL, ROLES, Sides, fold, language_in, listed, words
 
 HEADER_ROWS = 20  # a header is looked for this far down
@@ -90,14 +91,14 @@ class Table:
             if not set(numbers) <= set(used) or len(set(numbers)) == 1:
                 raise self.sides.missing((str(position + 1) for position in used), self.name, "columns")
             labels = [_cell(first, position) for position in numbers]
-            if all(_is_label(label) or language_in(label) for label in labels):
+            if all(map(_is_label, labels)) or replace(self.sides, columns=None).find(labels, self._place(top)):
                 return Layout(numbers[0], numbers[1], top + 1, first)
             return Layout(numbers[0], numbers[1], top)
         if self.sides.columns:
             raise self.sides.missing(first, self._place(top), "columns")
-        if self.top is None:
+        if 2 * sum(len(_filled(cells)) > 1 for _, cells in self.head) < len(self.head):
             raise UserError(
-                f"{self.name}: no row has two columns of text; put the sides in two columns, "
+                f"{self.name}: most of its rows have only one column of text; put the sides in two columns, "
                 "or give two line files as `source` and `target`"
             )
         if _may_be_header(first, below, self.sides):
@@ -123,6 +124,7 @@ class Table:
                 if source.casefold() != fold(header[source_at]):  # tables joined with `cat` repeat their header
                     raise UserError(f"{name}, line {line}: a second header swaps the columns; split the file there")
                 continue
-            # A separator in unquoted text has shifted the cells after it.
-            spilt = len(cells) > width and not self.ragged and _filled(cells[width:])
-            yield Pair(source, target, name, line, EXTRA_COLUMNS if spilt else None)
+            if len(cells) > width and not self.ragged and _filled(cells[width:]):
+                yield Pair(source, target, name, line, EXTRA_COLUMNS)  # a separator in the text has shifted the cells
+            else:
+                yield Pair(source, target, name, line, None if source and target else UNTRANSLATED)

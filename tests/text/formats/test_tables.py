@@ -1,0 +1,145 @@
+import datetime
+
+import openpyxl
+import pytest
+
+from nmt.errors import UserError
+
+PAIRS = [("Yes, it is.", "Ja, so ist es."), ("Good night.", "Gute Nacht.")]
+CSV = '"Yes, it is.","Ja, so ist es."\nGood night.,Gute Nacht.\n'
+TSV = "Yes, it is.\tJa, so ist es.\nGood night.\tGute Nacht.\n"
+SWAPPED = "Ja, so ist es.\tYes, it is.\nGute Nacht.\tGood night.\n"
+
+SAVED = {
+    "no-header.csv": CSV,
+    "no-header.txt": TSV,
+    "title-only.tsv": "My sentences\n\n" + TSV,
+    "attribution.txt": TSV.replace("\n", "\tCC-BY 2.0\n"),
+    "title.csv": "Export of 2024,,\nBy: someone,today\n,,\nen,de\n" + CSV,
+    "empty-rows.csv": "en,de\n\n" + CSV + ",\n  \n",
+    "semicolons.csv": "sep=;\nEN;DE\n" + TSV.replace("\t", ";"),
+    "semicolons-no-header.csv": TSV.replace("\t", ";"),
+    "tabs.csv": "en\tde\n" + TSV,
+    "spaces.csv": 'en, de\n"Yes, it is.", "Ja, so ist es."\nGood night. , Gute Nacht.\n',
+    "windows.csv": "\ufeffen,de\r\n" + CSV.replace("Yes, it", "Yes,\nit").replace("\n", "\r\n"),
+    "macintosh.csv": ("en,de\n" + CSV).replace("\n", "\r"),
+    "excel.tsv": 'en\tde\n"Yes, it is."\t"Ja, so ist es."\nGood night.\tGute Nacht.\n',
+    "break.tsv": "en\tde\n" + TSV.replace("Gute Nacht.", '"Gute\nNacht."'),
+    "joined.tsv": "en\tde\n" + TSV.replace("\n", "\nen\tde\n", 1),
+    "names.tsv": "Deutsch\tEnglish\n" + SWAPPED,
+    "labels.tsv": "text_de\tSource (en-US)\n" + SWAPPED,
+    "flores.tsv": "sentence_deu_Latn\tsentence_eng_Latn\n" + SWAPPED,
+    "roles.tsv": "Target text\tsourceText\n" + SWAPPED,
+    "two-rows.tsv": "Source\tTarget\nde\ten\n" + SWAPPED,
+    "notes.tsv": "de\ten\tEnglish notes\n" + SWAPPED.replace("\n", "\tnone\n"),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_table_as_people_save_it(read, name):
+    assert read(name, SAVED[name]) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.tsv", "en\tfr\n" + TSV, r"line 1: this looks like a header \(`en`, `fr`\)"),
+        ("a.tsv", "fr\tit\n" + TSV, "looks like a header"),
+        ("a.tsv", "sentence1\tsentence2\n" + TSV, "looks like a header"),
+        ("a.tsv", "Quelle\tZiel\n" + TSV * 2, "looks like a header"),
+        ("a.tsv", "1\tOne.\tEins.\n2\tTwo.\tZwei.\n", "column 1 holds numbers"),
+        ("a.tsv", "en\tde\tOne.\tEins.\n" * 3, "column 1 holds language codes"),
+        ("a.tsv", "en\tde-DE\tde-CH\n", "`de-DE`, `de-CH` fit `en` and `de` equally well"),
+        ("a.tsv", f"en\tde\n{TSV * 20}de\ten\n{SWAPPED}", "line 42: a second header swaps"),
+        ("a.csv", "Yes, it is.;Ja.\n", "commas and semicolons"),
+        ("a.csv", f'en,de\n"Look," she said.,Schau.\n{CSV}', "line 2: a quoted cell is not closed"),
+        ("a.csv", "One.\nTwo.\nYes, it is.\n", "only one column"),
+        ("a.txt", "Yes, it is.\nNo, it is not.\n", "only one column"),
+        ("a.csv", 'en,de\n"' + "open\n" * 300_000, "line 2: .*limit"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_doubt_is_refused_by_name(read, name, text, cause):
+    with pytest.raises(UserError, match=cause):
+        read(name, text)
+
+
+def test_a_sentence_about_a_language_is_no_header(read):
+    assert read("a.tsv", "English is hard\tDeutsch ist schwer\n") == [("English is hard", "Deutsch ist schwer")]
+
+
+def test_columns_by_name_or_number(read):
+    text = "id\tZiel\tQuelle\n1\tEins.\tOne.\n"
+    assert read("a.tsv", text, columns=("quelle", "ZIEL")) == [("One.", "Eins.")]
+    assert read("b.tsv", "1\tEins.\tOne.\n", columns=("3", "2")) == [("One.", "Eins.")]
+    assert read("c.tsv", "en\tde\tde\nOne.\t\tEins.\n", columns=("1", "3")) == [("One.", "Eins.")]
+    assert read("d.tsv", "English\tEnglisch\n", columns=("1", "2")) == [("English", "Englisch")]
+    with pytest.raises(UserError, match=r"cannot find `Quele` and `Ziel`.*`id`, `Ziel`, `Quelle`"):
+        read("a.tsv", columns=("Quele", "Ziel"))
+    with pytest.raises(UserError, match=r"cannot find `2` and `4`"):
+        read("a.tsv", columns=("2", "4"))
+
+
+@pytest.mark.parametrize(
+    ("header", "languages"),
+    [
+        ("pt-PT,en,pt-BR", "pt-BR pt-PT"),
+        ("Portuguese (Portugal),en,pt", "pt-BR pt-PT"),
+        ("zh-TW,en,zh-CN", "zh-Hans zh-Hant"),
+        ("fr-CA,fr-FR,en", "en fr-CA"),
+        ("fr,fr-CA,en-GB", "en-US fr"),
+    ],
+)
+def test_the_closest_variant_wins(read, header, languages):
+    assert read("a.csv", f"{header}\nA.,B.,C.\n", languages) == [("C.", "A.")]
+
+
+def test_quotes_in_a_plain_tsv_are_text(read):
+    pairs = [('"Look," she said.', '"Schau'), ("Yes, sir.", 'Jawohl."'), ('"Hello."', '"Hallo."'), ('"A', 'B"')]
+    assert read("a.tsv", "".join(f"{en}\t{de}\n" for en, de in pairs)) == pairs
+
+
+def test_shifted_and_untranslated_rows_are_marked(read):
+    found = read("a.csv", "en,de\nYes, it is.,Ja.\nNo.,\nOne.,Eins.\n")
+    assert found == [("Yes", "it is.", "extra columns"), ("No.", "", "untranslated"), ("One.", "Eins.")]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_the_encoding_setting(read, encoding):
+    assert read("a.csv", "en;de\nSize €;Größe €\n", encoding=encoding) == [("Size €", "Größe €")]
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+
+
+def test_every_sheet_with_the_header_is_read(read, tmp_path, caplog):
+    first = [["Title"], [], [None, "en", "de"], [None, *PAIRS[0], "a remark"]]
+    workbook(tmp_path / "a.xlsx", Notes=[["Author", "someone"]], One=first, Two=[["de", "en"], PAIRS[1][::-1]])
+    assert read("a.xlsx") == PAIRS
+    assert "[Notes] is left out" in caplog.text
+
+
+def test_without_headers_only_one_sheet_may_hold_a_table(read, tmp_path):
+    workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=[[None, *pair] for pair in PAIRS])
+    assert read("a.xlsx") == PAIRS
+    workbook(tmp_path / "b.xlsx", One=PAIRS, Two=PAIRS)
+    with pytest.raises(UserError, match="2 sheets hold a table"):
+        read("b.xlsx")
+
+
+def test_cells_that_are_not_plain_text(read, tmp_path):
+    rows = [["en", "de"], ["Two_x000D_\nlines", 12], ["Day", datetime.date(2024, 1, 2)], ["Lost", "#N/A"], PAIRS[0]]
+    workbook(tmp_path / "a.xlsx", Data=rows)
+    assert read("a.xlsx") == [("Two lines", "12"), ("Day", "2024-01-02"), ("Lost", "", "untranslated"), PAIRS[0]]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a.xlsx", "not a whole workbook"), ("a.parquet", "not a whole Parquet")])
+def test_a_misnamed_file_is_refused(read, name, cause):
+    with pytest.raises(UserError, match=cause):
+        read(name, CSV)

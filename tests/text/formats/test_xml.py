@@ -1,0 +1,149 @@
+import pytest
+
+from nmt.errors import UserError
+
+
+def tu(*variants, attribute="xml:lang"):
+    return "<tu>" + "".join(f'<tuv {attribute}="{lang}"><seg>{text}</seg></tuv>' for lang, text in variants) + "</tu>"
+
+
+def tmx(*units):
+    return f'<tmx version="1.4"><header srclang="en"/><body>{"".join(units)}</body></tmx>'
+
+
+def unit(source="One.", target="Eins.", state="", attributes=""):
+    target = "" if target is None else f"<target {state}>{target}</target>"
+    return f'<trans-unit id="1" {attributes}><source>{source}</source>{target}</trans-unit>'
+
+
+def file(units, languages='source-language="en" target-language="de"'):
+    return f'<file original="a" {languages}><body>{units}</body></file>'
+
+
+def xliff(*files):
+    return f'<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2" version="1.2">{"".join(files)}</xliff>'
+
+
+DOCUMENTS = {
+    "a.tmx": lambda text: tmx(tu(("en", text), ("de", "Eins."))),
+    "a.xlf": lambda text: xliff(file(unit(text))),
+}
+ONE = ("One.", "Eins.")
+
+
+def test_tmx_of_any_version_and_letter_case(read):
+    old = tu(("DE-de", "Eins."), ("FR", "Un."), ("EN-US", "One."), attribute="lang")
+    text = tmx(old, tu(("en-us", "Two."), ("de-DE", "Zwei.")), tu(("en-US", "Six.")))
+    expected = [ONE, ("Two.", "Zwei."), ("Six.", "", "untranslated")]
+    assert read("a.tmx", '<!DOCTYPE tmx SYSTEM "tmx11.dtd">' + text) == expected
+    assert read("b.tmx", text.replace("<tmx ", '<tmx xmlns="urn:tmx" ')) == expected
+
+
+def test_variants_in_different_units_tie_until_one_is_chosen(read):
+    text = tmx(tu(("en", "Bus."), ("pt-BR", "Ônibus.")), tu(("en", "Bus."), ("pt-PT", "Autocarro.")))
+    with pytest.raises(UserError, match="`pt-BR`, `pt-PT` fit"):
+        read("a.tmx", text, "en pt")
+    expected = [("Bus.", "", "untranslated"), ("Bus.", "Autocarro.")]
+    assert read("a.tmx", None, "en pt-PT") == read("a.tmx", None, "en pt", columns=("en", "pt-pt")) == expected
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+@pytest.mark.parametrize(
+    ("marked", "plain"),
+    [
+        ('A <bpt i="1">&lt;b&gt;</bpt>bold<ept i="1">&lt;/b&gt;</ept> word', "A bold word"),
+        ("A <hi>very <g>deep</g></hi> <mrk>word</mrk>", "A very deep word"),
+        ('See <ph>&lt;img alt="<sub>a cat</sub>"&gt;</ph> <x id="1"/> here', "See here"),
+        ('one<ph>&lt;br/&gt;</ph>two<x ctype="lb"/>three', "one two three"),
+        ("\n    wrapped\n    by an editor\n", "wrapped by an editor"),
+        ("a<!-- remark --> <![CDATA[< b]]> &amp; &#233;", "a < b & é"),
+    ],
+)
+def test_markup_goes_and_its_text_stays(read, name, marked, plain):
+    assert read(name, DOCUMENTS[name](marked)) == [(plain, "Eins.")]
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+@pytest.mark.parametrize("encoding", ["utf-16", "iso-8859-1"])
+def test_the_declared_encoding_is_used(read, tmp_path, name, encoding):
+    (tmp_path / name).write_text(f'<?xml version="1.0" encoding="{encoding}"?>' + DOCUMENTS[name]("Café."), encoding)
+    assert read(name) == [("Café.", "Eins.")]
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_external_entities_are_never_resolved(read, tmp_path, name):
+    (tmp_path / "outside.txt").write_text("outside")
+    (tmp_path / "outside.dtd").write_text('<!ENTITY e "outside">')
+    entity = f'[<!ENTITY e SYSTEM "{(tmp_path / "outside.txt").as_uri()}">]'
+    for doctype in (entity, f'SYSTEM "{(tmp_path / "outside.dtd").as_uri()}"'):
+        with pytest.raises(UserError, match="&e; is not expanded"):
+            read(name, f"<!DOCTYPE root {doctype}>" + DOCUMENTS[name]("A &e;"))
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("\n\nA & B", "line 3: not valid XML"),
+        ("<g>" * 300 + "</g>" * 300, "nested over 256 deep"),
+        ("x" * (2**20 + 1), "longer than the limit"),
+    ],
+    ids=["ampersand", "nesting", "length"],
+)
+def test_bad_segments_are_refused(read, name, text, cause):
+    with pytest.raises(UserError, match=cause):
+        read(name, DOCUMENTS[name](text))
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_bad_documents_are_refused(read, name):
+    whole = DOCUMENTS[name]("One.")
+    for text, cause in [("", "not valid XML"), (whole[:-9], "not valid XML"), ("<html/>", "root is <html>")]:
+        with pytest.raises(UserError, match=cause):
+            read(name, text)
+    with pytest.raises(UserError, match=r"cannot find `en` and `fr` among its languages \(`en`, `de`\)"):
+        read(name, whole, "en fr")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (unit(state='state="final" state-qualifier="fuzzy-match"'), ONE),
+        (unit(state='state="needs-review-translation"', attributes='approved="yes"'), ONE),
+        (unit(state='state="needs-review-translation"'), (*ONE, "fuzzy")),
+        (unit(state='state-qualifier="fuzzy-match"'), (*ONE, "fuzzy")),
+        (unit(state='state="new"'), (*ONE, "untranslated")),
+        (unit(attributes='translate="no"'), (*ONE, "untranslated")),
+        (
+            unit(target=None).replace("</source>", "</source><alt-trans><target>Ein</target></alt-trans>"),
+            ("One.", "", "untranslated"),
+        ),
+    ],
+)
+def test_xliff_states(read, text, expected):
+    assert read("a.xlf", xliff(file(f"<group>{text}</group>"))) == [expected]
+
+
+def test_each_file_of_an_xliff_has_its_own_languages(read):
+    backward = file(unit("Zwei.", "Two."), 'source-language="de" target-language="en"')
+    french = file(unit("Six.", "Six !"), 'source-language="en" target-language="fr"')
+    unsaid = file(unit(), 'source-language="en"')
+    assert read("a.xlf", xliff(backward, french, unsaid)) == [("Two.", "Zwei."), ("Six.", "", "untranslated"), ONE]
+    assert read("b.xlf", xliff(unsaid), "de en") == [ONE[::-1]]
+
+
+def test_xliff_within_one_language(read):
+    text = xliff(file(unit("Utilise it.", "Use it."), 'source-language="en-GB" target-language="en-GB"'))
+    assert read("a.xlf", text, "en en") == [("Utilise it.", "Use it.")]
+
+
+def test_xliff_2(read):
+    text = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.1" srcLang="de" trgLang="en">
+      <file id="f"><unit id="a">
+        <segment><source><pc id="1">Eins</pc>.<ph id="2"/></source><target><pc id="1">One</pc>.</target></segment>
+        <ignorable><source> </source></ignorable>
+        <segment state="initial"><source>Zwei.</source><target>Two.</target></segment>
+      </unit></file>
+      <file id="g"><group id="b"><unit id="c"><segment><source>Drei.</source></segment></unit></group></file>
+    </xliff>"""
+    assert read("a.xlf", text) == [ONE, ("Two.", "Zwei.", "fuzzy"), ("", "Drei.", "untranslated")]
