@@ -12,7 +12,7 @@ class RunError(Exception):
     """The work failed for a known reason that is no fault in the input. Exit status 1."""
 
 
-class Interrupted(Exception):
+class Interrupted(BaseException):  # like KeyboardInterrupt, so that no `except Exception` swallows it
     """A signal stopped the work, after it was saved. Exit status 128 + the signal's number."""
 
     def __init__(self, signal: int) -> None:

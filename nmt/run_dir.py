@@ -74,9 +74,13 @@ class RunDir:
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
+    def saved_steps(self) -> list[Path]:
+        """The checkpoints, newest first."""
+        return sorted(self.checkpoints.glob(f"step-{'[0-9]' * 9}.safetensors"), reverse=True)
+
     def has_trained(self) -> bool:
         """Whether there are weights here, which tie the run to its tokenizer and corpus."""
-        return self.model.exists() or any(self.checkpoints.glob("step-*"))
+        return self.model.exists() or bool(self.saved_steps())
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -84,7 +88,7 @@ class RunDir:
         marker = self.path / ".nmt-run"
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            if any(self.path.iterdir()) and not (marker.exists() or (self.model / "tokenizer.model").exists()):
+            if any(self.path.iterdir()) and not (marker.exists() or self.saved_steps()):  # copies lose hidden files
                 raise UserError(f"{self.path} is not empty and is not a run; set `run_dir` to a new folder")
             marker.open("a").close()
             lock = FileLock(self.path / ".lock").acquire(blocking=False)

@@ -1,16 +1,24 @@
 """`nmt train`."""
 
+import os
+
 from nmt.cli import STARTED
 from nmt.cli.options import ConfigFile, Overrides
 from nmt.cli.process import heavy_imports
+from nmt.runtime.signals import on_stop_signal
 
 
 def train(config: ConfigFile, overrides: Overrides = None) -> None:
-    """Train a model from raw text. Run again, it resumes."""
-    from nmt.config.load import load_config
+    """Train a model from raw text, and print its scores on the test set. Run again, it resumes."""
+    with on_stop_signal(lambda number: os._exit(128 + number)):  # until training takes over, there is nothing to save
+        from nmt.config.load import load_config
+        from nmt.run_dir import RunDir
 
-    settings = load_config(config, overrides or ())
-    with heavy_imports():
-        from nmt.training import run
+        settings = load_config(config, overrides or ())
+        with heavy_imports():
+            from nmt.training import checkpoints, run
 
-    run.train(settings, started=STARTED)
+        run.train(settings, started=STARTED)
+        scores = checkpoints.newest_progress(RunDir(settings.run_dir)).test_scores
+    if scores and os.environ.get("RANK", "0") == "0":
+        print(scores)

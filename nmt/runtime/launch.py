@@ -1,6 +1,9 @@
 """One rank for each granted GPU of this box, so that plain `nmt train` uses them all."""
 
+import ctypes
 import os
+import shlex
+import signal
 import socket
 import subprocess
 import sys
@@ -18,6 +21,7 @@ from nmt.runtime.signals import STOP_SIGNALS, on_stop_signal
 
 GRANTS = ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS")
 GRACE_SECONDS = 20
+PR_SET_PDEATHSIG = 1  # from linux/prctl.h
 
 
 def granted_gpus(device: str) -> int:
@@ -27,12 +31,31 @@ def granted_gpus(device: str) -> int:
     return max(1, torch.cuda.device_count())
 
 
+def command_line() -> str:
+    """What the user typed, also in a rank that `launch` started."""
+    return os.environ.get("NMT_COMMAND") or shlex.join(sys.orig_argv)
+
+
+def _die_with_parent() -> None:
+    """Or `kill -9` would leave the ranks running, with the GPUs and the run's lock."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def meeting_point(size: int) -> tuple[torch.distributed.Store, dict[str, str]]:
+    """A store on loopback, which serves as long as it is referred to, and the variables that lead ranks to it."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    host, port = listener.getsockname()
+    store = torch.distributed.TCPStore(host, port, is_master=True, master_listen_fd=listener.detach())
+    variables = {"MASTER_ADDR": host, "MASTER_PORT": str(port), "WORLD_SIZE": str(size)}
+    return store, variables | {"TORCHELASTIC_USE_AGENT_STORE": "True"}
+
+
 def launch(config: Config, size: int) -> None:
     """Train in `size` processes with torchrun's variables. Torchrun itself would hide their exit statuses."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": str(size)}
-    shared = {"OMP_NUM_THREADS": str(max(1, allowed_cores() // size)), **os.environ, **shared}
+    _store, variables = meeting_point(size)
+    threads = {"OMP_NUM_THREADS": str(max(1, allowed_cores() // size))}
+    shared = {**threads, **os.environ, **variables, "NMT_COMMAND": command_line()}
     workers: list[subprocess.Popen[bytes]] = []
 
     def forward(number: int) -> None:
@@ -42,9 +65,10 @@ def launch(config: Config, size: int) -> None:
     with tempfile.TemporaryDirectory() as folder, on_stop_signal(forward):
         path = Path(folder, "config.yaml")
         path.write_text(dump_config(config), encoding="utf-8")
+        command = [sys.executable, "-m", "nmt", "train", "--config", str(path)]
         for rank in map(str, range(size)):
-            command = [sys.executable, "-m", "nmt", "train", "--config", str(path)]
-            workers.append(subprocess.Popen(command, env=shared | {"RANK": rank, "LOCAL_RANK": rank}))
+            env = shared | {"RANK": rank, "LOCAL_RANK": rank}
+            workers.append(subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, preexec_fn=_die_with_parent))
         status = _wait(workers)
     if status - 128 in STOP_SIGNALS:
         raise Interrupted(status - 128)

@@ -1,11 +1,11 @@
 """The processes that train one model together, as torchrun starts them. A lone process is rank 0 of 1."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -14,7 +14,7 @@ import torch.distributed as dist
 from nmt.errors import RunError, UserError
 
 T = TypeVar("T")
-PREPARING_LIMIT = timedelta(days=7)
+JOINING_SECONDS = 50  # once the data is prepared; a rank that takes longer is taken for dead
 FAILED = "failed"
 
 
@@ -36,11 +36,14 @@ class Ranks:
         dist.all_reduce(tensor, dist.ReduceOp.MAX)
         return tensor.tolist()
 
-    def total(self, tensor: torch.Tensor) -> list[float]:
-        tensor = tensor.to("cpu", torch.float64, copy=True)
+    def wait_for_all(self) -> None:
+        self.largest(0)
+
+    def total(self, tensor: torch.Tensor) -> torch.Tensor:
+        """Sum over all ranks, in place. On a GPU this is queued like any other operation."""
         if self.size > 1:
             dist.all_reduce(tensor)
-        return tensor.tolist()
+        return tensor
 
     def gather(self, value: T) -> list[T]:
         values: list[Any] = [value] * self.size
@@ -58,13 +61,17 @@ def ranks_from_environment() -> Ranks:
     return Ranks(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
 
 
-@contextmanager
-def process_group(ranks: Ranks, device: torch.device, prepare: Callable[[], str]) -> Iterator[str]:
-    """Rank 0 calls `prepare`, and all get its result. They wait outside the group, whose collectives time out."""
-    if ranks.size == 1:
-        yield prepare()
-        return
-    store, _, _ = next(dist.rendezvous("env://", timeout=PREPARING_LIMIT))
+def _await(store: dist.Store, keys: list[str], seconds: float = math.inf) -> None:
+    """Polls, because the store's own wait is deaf to signals."""
+    deadline = time.monotonic() + seconds
+    while not store.check(keys):
+        if time.monotonic() > deadline:
+            raise RunError(f"another rank has not joined in {seconds} s; see its log, and run the same command again")
+        time.sleep(0.02)
+
+
+def _join(ranks: Ranks, device: torch.device, prepare: Callable[[], str]) -> str:
+    store, _, _ = next(dist.rendezvous("env://"))
     store = dist.PrefixStore(f"nmt/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
     if ranks.leads:
         result = FAILED
@@ -72,12 +79,27 @@ def process_group(ranks: Ranks, device: torch.device, prepare: Callable[[], str]
             result = prepare()
         finally:
             store.set("prepared", result)
-    while not store.check(["prepared"]):  # polled, because a blocking wait is deaf to signals
-        time.sleep(0.05)
+    _await(store, ["prepared"])
     result = store.get("prepared").decode()
     if result == FAILED:
-        raise RunError("rank 0 could not start the run; see its message")
+        raise RunError("rank 0 did not start the run; see its message")
+    store.set(f"alive/{ranks.rank}", "")  # the group itself would wait half an hour for a rank that died meanwhile
+    _await(store, [f"alive/{rank}" for rank in range(ranks.size)], JOINING_SECONDS)
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     dist.init_process_group(backend, store=store, rank=ranks.rank, world_size=ranks.size)
-    yield result
+    return result
+
+
+@contextmanager
+def process_group(ranks: Ranks, device: torch.device, prepare: Callable[[], str]) -> Iterator[str]:
+    """Rank 0 calls `prepare`, and all get its result. They wait outside the group, whose collectives time out."""
+    if ranks.size == 1:
+        yield prepare()
+        return
+    try:
+        yield _join(ranks, device, prepare)
+    except RuntimeError as error:
+        if isinstance(error, dist.DistError) or "gloo" in str(error):  # gloo's errors have no class of their own
+            raise RunError(f"lost contact with another rank; run the same command again ({error})") from None
+        raise
     dist.destroy_process_group()  # not after an error: a failing rank must exit, not wait for the others

@@ -4,6 +4,9 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+
+from nmt.errors import Interrupted
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
 
@@ -19,3 +22,28 @@ def on_stop_signal(handle: Callable[[int], None]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@dataclass
+class StopRequest:
+    """A signal stops the work where it is, until there is something to save. From then on it is only noted."""
+
+    signal: int = 0
+    deferred: bool = False
+
+    def receive(self, number: int) -> None:
+        self.signal = self.signal or number
+        if not self.deferred:
+            raise Interrupted(self.signal)
+
+
+@contextmanager
+def stop_request() -> Iterator[StopRequest]:
+    stop = StopRequest()
+    try:
+        with on_stop_signal(stop.receive):
+            yield stop
+    except Exception:
+        if stop.signal and not stop.deferred:  # compiled libraries turn what a handler raises into errors of their own
+            raise Interrupted(stop.signal) from None
+        raise

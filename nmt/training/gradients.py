@@ -29,7 +29,7 @@ class Gradients:
         self.weights = list(objective.parameters())
         self.device = self.weights[0].device
         self.compiled: Any = None
-        self.parallel = False
+        self.parallel = self.exchanging = False
         for weight in self.weights:
             weight.grad = torch.zeros_like(weight)  # fixed addresses, for CUDA graphs and for DDP's buckets
 
@@ -43,6 +43,8 @@ class Gradients:
             self.objective, broadcast_buffers=False, gradient_as_bucket_view=True
         )
         self.parallel = True
+        # DDP reorders its buckets after the first pass, which changes how sums round. So that pass is no real step.
+        self.compute(Batch(Rows.one_per_row([[EOS]]), Rows.one_per_row([[EOS]])), 1)
 
     def compile(self, **options: Any) -> None:
         """On a GPU, each of the few shapes is then replayed as a CUDA graph."""
@@ -73,28 +75,33 @@ class Gradients:
                 self.exchanging = self.parallel and piece is pieces[-1]
                 scaled.backward()
                 self.exchanging = False
-        return torch.stack(losses).sum()
+        total = torch.stack(losses).sum()
+        return self.ranks.total(total) if self.parallel else total
 
     def compute(self, batch: Batch, scale: Tensor | float) -> Tensor:
-        """Set each weight's gradient, times `scale`, and return the summed loss of this rank's rows."""
-        self.exchanging = False
+        """Set each weight's gradient, times `scale`, and return the summed loss of the batch."""
         while True:
             try:
                 return self._accumulate(batch, scale)
             except RuntimeError as error:
                 if self.exchanging:  # other ranks hold part of this gradient, so it cannot start again
+                    if _is_out_of_memory(error):
+                        raise RunError(
+                            "out of memory while the ranks exchanged gradients; run the same command again, "
+                            f"with `train.micro_batch_tokens` at {self._halved(batch)} if it recurs"
+                        ) from None
                     raise
                 if _is_out_of_memory(error):
-                    self._halve(batch)
+                    self.micro_batch_tokens = self._halved(batch)
+                    log.warning("Out of memory: updates are now computed %d tokens at a time", self.micro_batch_tokens)
                 elif self.compiled and isinstance(error, torch._dynamo.exc.TorchDynamoException):
                     log.warning("Compiling failed, so training goes on without it: %s", str(error).splitlines()[0])
                     self.compiled = None
                 else:
                     raise
 
-    def _halve(self, batch: Batch) -> None:
+    def _halved(self, batch: Batch) -> int:
         largest = self._micro_batches(batch)[0]
         if len(largest) == 1:
             raise RunError("out of memory on a single row; lower `data.max_length`, or choose a smaller model")
-        self.micro_batch_tokens = max(largest.source.tokens.numel(), largest.target.tokens.numel()) // 2
-        log.warning("Out of memory: the same updates are now computed %d tokens at a time", self.micro_batch_tokens)
+        return max(largest.source.tokens.numel(), largest.target.tokens.numel()) // 2

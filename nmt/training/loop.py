@@ -3,14 +3,18 @@
 import logging
 import math
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
 
 from nmt.config.schema import TrainConfig
+from nmt.data.batch import Batch
 from nmt.data.loader import Loader, Position
 from nmt.errors import Interrupted, RunError
 from nmt.model.storage import save_model
-from nmt.run_dir import RunDir
+from nmt.run_dir import RunDir, atomic
 from nmt.runtime.ranks import Ranks
+from nmt.runtime.signals import StopRequest
 from nmt.training.checkpoints import save_checkpoint
 from nmt.training.monitor import Monitor
 from nmt.training.progress import Progress
@@ -34,70 +38,62 @@ class Trainer:
     schedule: Schedule
     progress: Progress
     monitor: Monitor | None  # on rank 0
+    stop: StopRequest
     time_zero: float  # when the run would have started, had it never been stopped
-    signals: list[int] = field(default_factory=list)
     saved_elapsed: float = 0
 
     def train(self) -> None:
-        progress, schedule = self.progress, self.schedule
+        progress, settings, schedule = self.progress, self.settings, self.schedule
         batches = self.loader.batches(Position(progress.pool, progress.batch))
+        self.stop.deferred = True
+        self._recover_model()
+        self.pause()
         self.saved_elapsed = progress.elapsed
-        while schedule.spent() < 1:
+        while schedule.spent() < 1 and not progress.finished:
             if schedule.validation_due():  # first, because a run may have been stopped while it validated
                 self.validate()
                 continue
-            started = time.monotonic()
-            batch, (progress.pool, progress.batch), epochs = next(batches)
-            lr = self.learner.recipe.lr * schedule.factor()
-            self.learner.update(batch, progress.step + 1, lr)
-            progress.step, progress.epochs = progress.step + 1, epochs
-            progress.target_tokens += batch.target_tokens
-            self.finish_step(lr, started)
-            overdue = progress.elapsed - self.saved_elapsed >= self.settings.save_interval
-            if overdue or progress.step % self.settings.save_every == 0:
+            self.step(batches)
+            if progress.step % settings.log_every == 0:
+                self.log_loss()
+            self.pause()
+            overdue = progress.elapsed - self.saved_elapsed >= settings.save_interval
+            if overdue or progress.step % settings.save_every == 0:
                 self.save()
+        if progress.logged_step < progress.step:
+            self.log_loss()
         if progress.validated_step < progress.step:
             self.validate()
 
-    def _agree(self) -> int:
-        """Give all ranks the same clocks and signal, so that they all take the same decisions."""
-        progress, now = self.progress, time.monotonic() - self.time_zero
-        progress.elapsed, progress.seconds, signal = self.ranks.largest(now, progress.seconds, max([0, *self.signals]))
-        return int(signal)
+    def step(self, batches: Iterator[tuple[Batch, Position, float]]) -> None:
+        progress, started = self.progress, time.monotonic()
+        progress.lr = self.learner.recipe.lr * self.schedule.factor()
+        batch, (progress.pool, progress.batch), progress.epochs = next(batches)
+        progress.step += 1
+        progress.target_tokens += batch.target_tokens
+        self.learner.update(batch, progress.step, progress.lr)
+        if progress.step % self.settings.log_every == 0:
+            self._check_gradients()  # which waits for a GPU to catch up, so that its time counts
+        progress.seconds += time.monotonic() - started
+        if self.monitor:
+            self.monitor.stepped(self.schedule.spent())
 
-    def _stop_on(self, signal: int) -> None:
-        if signal:
-            self.save()
-            raise Interrupted(signal)
+    def log_loss(self) -> None:
+        loss, self.progress.logged_step = self.learner.mean_loss(), self.progress.step
+        if self.monitor:
+            self.monitor.trained(loss, self.schedule.spent())
 
     def pause(self) -> None:
-        self._stop_on(self._agree())
-
-    def finish_step(self, lr: float, started: float) -> None:
-        logs = self.progress.step % self.settings.log_every == 0
-        if logs:
-            self.learner.skipped_in_a_row.item()  # a GPU runs behind us: let it catch up, so that its time counts
-        self.progress.seconds += time.monotonic() - started
-        signal, spent = self._agree(), self.schedule.spent()
-        if self.monitor:
-            self.monitor.stepped(spent)
-        if logs or spent == 1:
-            loss = self.learner.mean_loss()
-            if self.monitor:
-                self.monitor.trained(loss, lr, spent)
-            if self.learner.skipped_in_a_row >= LONGEST_STREAK:
-                raise self._diverged()
-        self._stop_on(signal)
-
-    def _diverged(self) -> RunError:
-        kept = f"The best model, of step {self.progress.best_step}, is kept. " if self.progress.best_step else ""
-        return RunError(
-            f"training diverged: the gradients are not finite at step {self.progress.step}. {kept}"
-            "Lower `train.lr`, raise `train.warmup_steps`, or set `train.precision` to bf16 or fp32"
-        )
+        """Give all ranks the same clocks, so that they take the same decisions. If any was signalled, all stop."""
+        progress, now = self.progress, time.monotonic() - self.time_zero
+        progress.elapsed, progress.seconds, signal = self.ranks.largest(now, progress.seconds, self.stop.signal)
+        if signal:
+            self.save()
+            raise Interrupted(int(signal))
 
     def validate(self) -> None:
         progress, started = self.progress, self.progress.elapsed
+        self._check_gradients()
         result = self.validator.validate(self.pause)
         if not math.isfinite(result.loss):
             raise self._diverged()
@@ -105,8 +101,6 @@ class Trainer:
         lowest = progress.lowest_loss is None or result.loss < progress.lowest_loss
         if best:
             progress.best_step, progress.best_bleu, progress.best_loss = progress.step, result.bleu, result.loss
-            if self.ranks.leads:
-                save_model(self.validator.model, self.run.model)
         if lowest:
             progress.lowest_loss = result.loss
         progress.stale_validations = 0 if best or lowest else progress.stale_validations + 1
@@ -117,12 +111,39 @@ class Trainer:
             progress.cooldown_start = progress.step
         progress.validated_step, progress.validated_elapsed = progress.step, progress.elapsed
         self.save()
+        if best:
+            self._save_model()  # after the checkpoint, from which a model that was cut short can be written again
         self.pause()
         progress.validation_seconds = progress.elapsed - started
 
     def save(self) -> None:
-        self.learner.share_window()
+        self._check_gradients()  # a run that has diverged keeps its last sound checkpoint
         self.saved_elapsed = self.progress.elapsed
         if self.monitor:
-            self.progress.metrics_bytes = self.monitor.flush()
-            save_checkpoint(self.run.checkpoints, self.progress, self.learner.state(), self.settings.keep_checkpoints)
+            self.monitor.flush()
+            save_checkpoint(self.run, self.progress, self.learner.state(), self.settings.keep_checkpoints)
+        self.ranks.wait_for_all()  # once one rank has exited, launchers kill the rest
+
+    def _save_model(self) -> None:
+        if self.ranks.leads:
+            with nullcontext(self.run.model) if self.run.model.exists() else atomic(self.run.model) as folder:
+                save_model(self.validator.model, folder)
+
+    def _recover_model(self) -> None:
+        progress, (missing,) = self.progress, self.ranks.largest(not self.run.model.exists())
+        if missing and 0 < progress.best_step < progress.step:
+            log.warning("%s is gone, so the weights of step %d take its place", self.run.model, progress.step)
+            progress.best_step, progress.best_bleu = progress.step, -1
+        if progress.best_step == progress.step > 0:
+            self._save_model()
+
+    def _check_gradients(self) -> None:
+        if self.learner.skipped_in_a_row.item() >= LONGEST_STREAK:
+            raise self._diverged()
+
+    def _diverged(self) -> RunError:
+        kept = f"The best model, of step {self.progress.best_step}, is kept. " if self.progress.best_step else ""
+        return RunError(
+            f"training diverged: the gradients are not finite at step {self.progress.step}. {kept}"
+            "Lower `train.lr`, raise `train.warmup_steps`, or set `train.precision` to bf16 or fp32"
+        )

@@ -5,10 +5,8 @@ import logging
 import math
 import os
 import platform
-import shlex
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
@@ -17,7 +15,9 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from nmt.data.prepare import TextPairs
-from nmt.run_dir import RunDir
+from nmt.errors import Interrupted
+from nmt.run_dir import RunDir, flush_to_disk
+from nmt.runtime.launch import command_line
 from nmt.training.progress import Progress
 from nmt.training.validation import Validation
 
@@ -26,10 +26,15 @@ log = logging.getLogger(__name__)
 SAMPLES = 3
 
 
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk is reported once, by the next thing that has to be written, and not for each line of the log."""
+
+
 @contextmanager
 def train_log(run: RunDir, hardware: str) -> Iterator[None]:
     """Copy the package's log to `train.log`, starting with what produced the run."""
-    logger, handler = logging.getLogger("nmt"), logging.FileHandler(run.log, encoding="utf-8", errors="replace")
+    logger, handler = logging.getLogger("nmt"), _LogFile(run.log, encoding="utf-8", errors="replace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     level = logger.level
     logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
@@ -38,12 +43,16 @@ def train_log(run: RunDir, hardware: str) -> Iterator[None]:
         versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "sentencepiece", "sacrebleu"))
         log.info("nmt %s, Python %s, %s", version("nmt"), platform.python_version(), versions)
         log.info("Device: %s", hardware)
-        log.info("Command: %s", shlex.join(sys.orig_argv))
+        log.info("Command: %s", command_line())
         yield
+    except (Exception, Interrupted) as error:  # to the file alone: the caller shows it
+        handler.handle(logging.makeLogRecord({"msg": f"{type(error).__name__}: {error}"}))
+        raise
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
-        handler.close()
+        with suppress(OSError):
+            handler.close()
 
 
 class Monitor(ExitStack):
@@ -54,8 +63,11 @@ class Monitor(ExitStack):
         self.progress = progress
         self.logged = (progress.target_tokens, progress.seconds)
         self.start: tuple[float, float] | None = None
-        self.metrics = self.enter_context(run.metrics.open("ab", buffering=0))
-        self.metrics.truncate(min(progress.metrics_bytes, self.metrics.tell()))
+        self.metrics = run.metrics
+        self.metrics.touch()
+        progress.metrics_bytes = min(progress.metrics_bytes, self.metrics.stat().st_size)
+        self._trim()
+        self.callback(self._trim)
         self.bar = self.enter_context(tqdm(total=1, disable=None, bar_format="{percentage:3.0f}%|{bar}| {desc}"))
         if not self.bar.disable and any(type(h) is logging.StreamHandler for h in logging.getLogger("nmt").handlers):
             self.enter_context(logging_redirect_tqdm([logging.getLogger("nmt")]))
@@ -65,10 +77,16 @@ class Monitor(ExitStack):
 
             self.events = self.enter_context(SummaryWriter(str(run.tensorboard), purge_step=progress.step + 1))
 
+    def _trim(self) -> None:
+        """Drop the records of steps that were lost, or half a record that a full disk has left."""
+        os.truncate(self.metrics, self.progress.metrics_bytes)
+
     def _record(self, kind: str, **values: Any) -> None:
         values = {name: value if math.isfinite(value) else None for name, value in values.items()}  # JSON has no NaN
         record = {"kind": kind, "step": self.progress.step, "seconds": round(self.progress.seconds, 4), **values}
-        self.metrics.write(json.dumps(record).encode() + b"\n")
+        with self.metrics.open("ab") as file:
+            written = file.write(json.dumps(record).encode() + b"\n")
+        self.progress.metrics_bytes += written
         for name, value in values.items():
             if self.events and value is not None:
                 self.events.add_scalar(f"{kind}/{name}", value, self.progress.step)
@@ -85,7 +103,8 @@ class Monitor(ExitStack):
         self.bar.set_description_str(self._status(spent) + f", loss {self.loss:.3f}" * math.isfinite(self.loss), False)
         self.bar.update(spent - self.bar.n)
 
-    def trained(self, loss: float, lr: float, spent: float) -> None:
+    def trained(self, loss: float, spent: float) -> None:
+        lr = self.progress.lr
         self._record("train", target_tokens=self.progress.target_tokens, loss=loss, lr=lr)
         if self.bar.disable:
             log.info("%s, loss %.3f, lr %.2g", self._status(spent), loss, lr)
@@ -98,7 +117,7 @@ class Monitor(ExitStack):
         for index in range(len(pairs.sources))[:: math.ceil(len(pairs.sources) / SAMPLES)]:
             log.info("  %.200s\n    -> %.200s", pairs.sources[index], result.translations[index])
 
-    def flush(self) -> int:
-        """Put the records on disk, and return their size."""
-        os.fsync(self.metrics.fileno())
-        return os.fstat(self.metrics.fileno()).st_size
+    def flush(self) -> None:
+        flush_to_disk(self.metrics)
+        if self.events:
+            self.events.flush()

@@ -13,6 +13,8 @@ class Progress:
     seconds: float = 0  # in training steps
     elapsed: float = 0  # in all commands so far, whatever they were doing
     budget: list[float | None] = field(default_factory=list)  # seconds, steps and epochs
+    lr: float = 0  # of the last step
+    logged_step: int = 0
     warmup_start: int = 0
     cooldown_start: int | None = None  # the step at which patience ran out
     validated_step: int = 0
@@ -25,3 +27,4 @@ class Progress:
     stale_validations: int = 0
     metrics_bytes: int = 0  # records past this belong to steps that were lost
     finished: bool = False
+    test_scores: str = ""

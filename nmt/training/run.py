@@ -1,9 +1,11 @@
 """`nmt train` from end to end: prepare the data, choose the settings, train or resume, and score the test set."""
 
+import errno
 import logging
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +15,14 @@ from nmt.config.load import check_config, dump_config, load_config
 from nmt.config.schema import Config
 from nmt.data.loader import Loader
 from nmt.data.prepare import Prepared, is_prepared, load_prepared, prepare
-from nmt.errors import Interrupted
+from nmt.errors import RunError, UserError
 from nmt.model.storage import ModelInfo, StoredModel, load_model
 from nmt.model.transformer import Transformer
 from nmt.run_dir import RunDir, atomic
 from nmt.runtime.device import choose_device, choose_dtype, describe, tune_process
 from nmt.runtime.launch import granted_gpus, launch
 from nmt.runtime.ranks import Ranks, process_group, ranks_from_environment
-from nmt.runtime.signals import on_stop_signal
+from nmt.runtime.signals import StopRequest, stop_request
 from nmt.text.metrics import Metrics
 from nmt.training.checkpoints import load_checkpoint, newest_progress
 from nmt.training.loop import Trainer
@@ -52,20 +54,28 @@ def train(config: Config | Mapping[str, Any] | str | Path, started: float | None
     dtype = choose_dtype(config.train.precision, device)
     metrics = Metrics(config.data.target_lang)  # now, so that a missing MeCab is found before any work
     tune_process(device)
-    with on_stop_signal(_stop_at_once), ExitStack() as held:
-        state = held.enter_context(process_group(ranks, device, lambda: _set_up(config, device, dtype, ranks, held)))
-        if state == READY:
-            _train(run, device, dtype, ranks, metrics, started)
+    with stop_request() as stop, _explain_full_disk(run), ExitStack() as held:
+        set_up = partial(_set_up, config, device, dtype, ranks, held)
+        with process_group(ranks, device, set_up) as state:
+            if state == READY:
+                _train(run, device, dtype, ranks, metrics, stop, started)
     return run.model
 
 
-def _stop_at_once(signal: int) -> None:
-    raise Interrupted(signal)
+@contextmanager
+def _explain_full_disk(run: RunDir) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}:
+            raise
+        remedy = "Free some space and run the same command again"
+        raise RunError(f"cannot write to {run.path}: {error.strerror}. {remedy}") from None
 
 
 def _is_finished(config: Config, run: RunDir) -> bool:
-    progress = newest_progress(run.checkpoints)
-    if not (progress and progress.finished):
+    progress = newest_progress(run)
+    if not (progress.finished and run.model.exists()):
         return False
     settings = keep_choices(config, load_config(run.config)).train
     return not Schedule(settings, progress).has_more_budget() and is_prepared(config)
@@ -82,9 +92,14 @@ def _set_up(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ran
         log.info("%s is finished; raise its budget to train on", run.path)
         return FINISHED
     held.enter_context(run.claim())
-    resumed = keep_choices(config, load_config(run.config)) if run.has_trained() else None
+    if run.model.exists() and not run.saved_steps():
+        raise UserError(f"{run.path} holds a model, but no checkpoint to go on from; set another `run_dir`")
+    # A resumed run may be refused, so it is checked before anything is written, even to its log.
+    resumed, data = None, None
+    if run.has_trained():
+        resumed, data = keep_choices(config, load_config(run.config)), prepare(config)
     held.enter_context(train_log(run, f"{ranks.size} x {describe(device)}, {dtype}"))
-    data = prepare(config)
+    data = data or prepare(config)
     epoch_tokens, flops = _loader(config, data, 1).epoch_tokens, ranks.size * nominal_flops(device, dtype)
     config, reasons = choose(resumed or config, len(data.tokenizer), epoch_tokens, flops, device.type == "cuda")
     for reason in reasons:
@@ -109,13 +124,19 @@ def _learner(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ra
 
 
 def _train(
-    run: RunDir, device: torch.device, dtype: torch.dtype, ranks: Ranks, metrics: Metrics, started: float
+    run: RunDir,
+    device: torch.device,
+    dtype: torch.dtype,
+    ranks: Ranks,
+    metrics: Metrics,
+    stop: StopRequest,
+    started: float,
 ) -> None:
     config, data = load_config(run.config), load_prepared(run)
     recipe = Recipe.of(config)
     loader = _loader(config, data, recipe.batch_tokens)
     learner = _learner(config, device, dtype, ranks, loader)
-    progress = load_checkpoint(run.checkpoints, learner.state())
+    progress = load_checkpoint(run, learner.state())
     if progress.step:
         log.info("Resuming at step %d", progress.step)
 
@@ -127,16 +148,18 @@ def _train(
     schedule = Schedule(config.train, progress, test_cost=test_size * (1 + BEAM_COST * config.decode.beam))
     schedule.adopt_budget()
 
-    with ExitStack() as held:
-        monitor = held.enter_context(Monitor(run, progress)) if ranks.leads else None
-        time_zero = started - progress.elapsed
-        trainer = Trainer(config.train, run, ranks, loader, learner, validator, schedule, progress, monitor, time_zero)
-        held.enter_context(on_stop_signal(trainer.signals.append))
+    with Monitor(run, progress) if ranks.leads else nullcontext() as monitor:
+        zero = started - progress.elapsed
+        trainer = Trainer(config.train, run, ranks, loader, learner, validator, schedule, progress, monitor, stop, zero)
         trainer.train()
         log.info("The best model, of step %d, is in %s", progress.best_step, run.model)
+        progress.test_scores = ""
         if data.test:
             best = load_model(run.model, device, dtype)
             translations = translate_shared(best, data.test, ranks, trainer.pause, config.decode.beam)
-            log.info("Test set, beam %d:\n%s", config.decode.beam, metrics.report(translations, data.test.targets))
+            scores = metrics.report(translations, data.test.targets)
+            log.info("Test set, beam %d: BLEU %.2f, chrF %.2f", config.decode.beam, scores.bleu, scores.chrf)
+            progress.test_scores = str(scores)
+        trainer.pause()
         progress.finished = True
         trainer.save()

@@ -34,7 +34,7 @@ class Learner:
 
     def update(self, batch: Batch, step: int, lr: float) -> None:
         self._seed(step)
-        loss = self.gradients.compute(batch, self.loss_scale) * (self.ranks.size / batch.target_tokens)
+        loss = self.gradients.compute(batch, self.loss_scale) / batch.target_tokens
         with torch.no_grad():
             finite = self._clip()
             for optimizer in self.optimizers:
@@ -59,15 +59,9 @@ class Learner:
         torch._foreach_mul_(grads, (self.recipe.clip_norm / norm).clamp_max(1) / self.loss_scale)
         return norm.isfinite()
 
-    def share_window(self) -> list[float]:
-        """Give every rank the mean of their windows, so that rank 0's checkpoint speaks for all."""
-        window = [total / self.ranks.size for total in self.ranks.total(self.window)]
-        self.window.copy_(torch.tensor(window))
-        return window
-
     def mean_loss(self) -> float:
         """The loss per target token since the last call."""
-        losses, steps = self.share_window()
+        losses, steps = self.window.tolist()
         self.window.zero_()
         return losses / steps if steps else math.nan
 

@@ -16,7 +16,7 @@ from nmt.text.metrics import Metrics
 from nmt.training.loss import Objective
 
 LONGEST = 1024  # pieces of a sentence that count towards the loss; BLEU counts them all
-LINES_AT_ONCE = 1024  # on each rank, between two looks at the signals
+LINES_AT_ONCE = 512  # on each rank, between two looks at the signals
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,15 @@ def translate_shared(
     model: StoredModel, pairs: TextPairs, ranks: Ranks, pause: Callable[[], None], beam: int
 ) -> list[str]:
     """Translate on all ranks. They call `pause` together, now and then."""
-    translator, translations = Translator([model]), []
-    for start in range(0, len(pairs.sources), LINES_AT_ONCE * ranks.size):
+    translator, translations = Translator([model]), {}
+    order = sorted(range(len(pairs.sources)), key=lambda index: len(pairs.sources[index]))  # for dense batches
+    for start in range(0, len(order), LINES_AT_ONCE * ranks.size):
         pause()
-        lines = pairs.sources[start : start + LINES_AT_ONCE * ranks.size]
-        shares = ranks.gather(translator.translate(lines[ranks.rank :: ranks.size], beam=beam, tag=pairs.tag))
-        translations += [shares[index % ranks.size][index // ranks.size] for index in range(len(lines))]
-    return translations
+        share = order[start : start + LINES_AT_ONCE * ranks.size][ranks.rank :: ranks.size]
+        lines = translator.translate([pairs.sources[index] for index in share], beam=beam, tag=pairs.tag)
+        for translated in ranks.gather(dict(zip(share, lines, strict=True))):
+            translations.update(translated)
+    return [translations[index] for index in range(len(order))]
 
 
 class Validator:
@@ -51,9 +53,11 @@ class Validator:
         transformer = self.model.transformer
         objective, device = Objective(transformer, smoothing=0), transformer.embedding.device
         total = torch.zeros(1, device=device)
-        for batch in self.batches[self.ranks.rank :: self.ranks.size]:
-            total += objective(batch.to(device))
-        loss = self.ranks.total(total)[0] / sum(batch.target_tokens for batch in self.batches)
+        for start in range(0, len(self.batches), self.ranks.size):
+            pause()
+            if start + self.ranks.rank < len(self.batches):
+                total += objective(self.batches[start + self.ranks.rank].to(device))
+        loss = self.ranks.total(total).item() / sum(batch.target_tokens for batch in self.batches)
         # Search takes many small steps, so its weights are rounded once and not at each of them.
         rounded = replace(self.model, transformer=copy.deepcopy(transformer).to(transformer.dtype))
         translations = translate_shared(rounded, self.pairs, self.ranks, pause, beam=1)
