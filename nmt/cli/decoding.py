@@ -61,16 +61,14 @@ def given_corpus(
     """The pairs that the options name: two line files, or one file with both sides."""
     from nmt.config.schema import Corpus
 
-    if source and target and not (file or columns):
-        return Corpus(source=source, target=target, encoding=encoding)
-    if not file or source or target:
+    two_files, one_file = source and target and not (file or columns), file and not (source or target)
+    if not (two_files or one_file):
         raise UserError(usage)
-    if columns is None:
-        return Corpus(file=file, encoding=encoding)
-    if columns.count(",") != 1:
+    names = [name.strip() for name in columns.split(",")] if columns else None
+    if names and len(names) != 2:
         raise UserError(f"--columns {columns}: name two columns, as in --columns english,german")
-    first, second = map(str.strip, columns.split(","))
-    return Corpus(file=file, columns=(first, second), encoding=encoding)
+    settings = {"source": source, "target": target, "file": file, "columns": names, "encoding": encoding}
+    return Corpus.model_validate(settings)
 
 
 def load_translator(models: list[Path], device: str, precision: Precision) -> "Translator":

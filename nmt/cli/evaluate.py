@@ -53,7 +53,7 @@ def _test_set(path: Path) -> "Corpus":
         raise UserError(f"the run in {run.path} has no data.test; {remedy}")
     if not source.is_file():
         raise UserError(f"{source} is missing, so the run has lost its data.test; {remedy}")
-    return Corpus(source=source, target=target, tag=test.tag)
+    return Corpus.model_validate({"source": source, "target": target, "tag": test.tag})
 
 
 def _read_sides(corpus: "Corpus", source_lang: str = "", target_lang: str = "") -> tuple[list[str], list[str]]:
