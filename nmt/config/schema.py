@@ -64,8 +64,8 @@ class Corpus(Section):
     file: UserPath | None = None
     columns: tuple[str, str] | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
-    weight: float = Field(1, gt=0, le=1000)
-    tag: str | None = Field(None, pattern=r"^[\w.-]+$")
+    weight: float = Field(default=1, gt=0, le=1000)
+    tag: str | None = Field(default=None, pattern=r"^[\w.-]+$")
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -89,11 +89,11 @@ class DataConfig(Section):
     train: Annotated[list[Corpus], BeforeValidator(_as_list), Field(min_length=1)]
     valid: Corpus | None = None
     test: Corpus | None = None
-    max_length: int = Field(256, ge=8, le=1024)  # pieces on either side of a training pair
+    max_length: int = Field(default=256, ge=8, le=1024)  # pieces on either side of a training pair
 
 
 class TokenizerConfig(Section):
-    vocab_size: int | None = Field(None, gt=0, le=1_000_000)
+    vocab_size: int | None = Field(default=None, gt=0, le=1_000_000)
 
 
 class ModelConfig(Section):
@@ -121,33 +121,33 @@ class ModelConfig(Section):
 class TrainConfig(Section):
     max_time: Duration | None = None
     max_steps: PositiveInt | None = None
-    max_epochs: float | None = Field(None, gt=0)
+    max_epochs: float | None = Field(default=None, gt=0)
     batch_tokens: PositiveInt | None = None
     micro_batch_tokens: PositiveInt | None = None
     precision: Precision = "auto"
     compile: bool = False
     optimizer: Literal["muon", "adamw"] | None = None
-    lr: float | None = Field(None, gt=0)
-    weight_decay: float | None = Field(None, ge=0)
-    warmup_steps: int | None = Field(None, ge=0)
+    lr: float | None = Field(default=None, gt=0)
+    weight_decay: float | None = Field(default=None, ge=0)
+    warmup_steps: int | None = Field(default=None, ge=0)
     label_smoothing: Fraction = 0.1
-    clip_norm: float = Field(1, gt=0)
+    clip_norm: float = Field(default=1, gt=0)
     patience: PositiveInt = 5
     log_every: PositiveInt = 50
     valid_every: PositiveInt | None = None
     save_every: PositiveInt = 5000
     save_interval: Duration = 300
-    keep_checkpoints: int = Field(2, ge=2)  # one spare, in case the newest is damaged
+    keep_checkpoints: int = Field(default=2, ge=2)  # one spare, in case the newest is damaged
 
 
 class DecodeConfig(Section):
-    beam: int = Field(5, ge=1, le=256)
-    length_penalty: float = Field(1, ge=0, le=5)
+    beam: int = Field(default=5, ge=1, le=256)
+    length_penalty: float = Field(default=1, ge=0, le=5)
 
 
 class Config(Section):
     run_dir: UserPath
-    seed: int = Field(1, ge=0, lt=2**32)
+    seed: int = Field(default=1, ge=0, lt=2**32)
     device: Annotated[str, AfterValidator(_known_device)] = "auto"
     data: DataConfig
     tokenizer: TokenizerConfig = TokenizerConfig()
