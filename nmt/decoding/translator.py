@@ -103,7 +103,8 @@ class Translator:
             found = self._sample(sources, places, options)
         else:
             found = self._beam_search(sources, options, scored)
-        texts = iter(self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked]))
+        decoded = self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked])
+        texts = (text or "\ufffd" for text in decoded)  # several byte pieces can spell a space, unseen by the rules
         segments = ([Translation(normalise(next(texts)), h.log_prob, h.score) for h in ranked] for ranked in found)
         return [self._join(list(islice(segments, len(part))), options) for part in parts]
 
