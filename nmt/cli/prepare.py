@@ -1,6 +1,7 @@
 """`nmt prepare`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -30,4 +31,5 @@ def prepare(
         summary = prepare(config, quiet=not as_json).summary
         if dump:
             write_dump(dump, config)
-    print(json.dumps(summary.totals()) if as_json else summary.table())
+    taken = dump in {Path("-"), Path("/dev/stdout")}
+    print(json.dumps(summary.totals()) if as_json else summary.table(), file=sys.stderr if taken else sys.stdout)

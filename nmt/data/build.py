@@ -100,7 +100,7 @@ def _require_pairs(spool: Spool, data: DataConfig) -> None:
 
 def _learn_tokenizer(spool: Spool, config: Config) -> tuple[Tokenizer, list[int | None]]:
     """The tokenizer, and the values of `tokenizer.vocab_size` that lead to it."""
-    pairs = np.count_nonzero(spool.kept)
+    pairs = int(spool.kept.sum())
     chars = sum(spool.column(f"{side}_chars", np.int32).sum(where=spool.kept) for side in SIDES)
     share = np.clip(chars / 50, SAMPLE_CHARS, MAX_SAMPLE_CHARS) / chars
     drawn = np.sort(cleaning.draw(spool.kept, ceil(share * pairs)))

@@ -40,7 +40,7 @@ def load_prepared(run: RunDir) -> Prepared:
         source, target = (Side.open(folder / f"train.{side}", len(tokenizer)) for side in SIDES)
         valid = TextPairs.load(folder / "valid", manifest.valid_tag)
         test = TextPairs.load(folder / "test", manifest.test_tag) if manifest.fingerprint["data.test"] else None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, UserError) as error:
         raise UserError(f"{folder} is missing or damaged; run `nmt prepare` to make it again") from error
     train = EncodedCorpus(source, target, manifest.sizes)
     return Prepared(tokenizer, train, valid, test, manifest.limits, manifest.length_ratio, manifest.summary)

@@ -114,8 +114,8 @@ def summarise(
         summary = CorpusSummary(
             name=corpus_name(corpus),
             read=len(kept),
-            kept=np.count_nonzero(kept),
-            held_out=np.count_nonzero(held[span]),
+            kept=int(kept.sum()),
+            held_out=int(held[span].sum()),
             dropped={reason: len(indices) for reason, indices in dropped},
             examples={reason: _describe(next(spool.pairs(indices[:1]))) for reason, indices in dropped},
             source=_side(lengths["source"][span][kept], sample[0], tokenizer),

@@ -72,7 +72,7 @@ def is_among(hashes: np.ndarray, few: np.ndarray) -> np.ndarray:
 
 def hold_out(source_hashes: np.ndarray, kept: np.ndarray, eligible: np.ndarray) -> np.ndarray:
     """Mark random eligible pairs and every kept pair that shares their source: at most a tenth of the eligible."""
-    room = min(MAX_HELD_OUT, np.count_nonzero(eligible) // 10)
+    room = min(MAX_HELD_OUT, int(np.count_nonzero(eligible)) // 10)
     drawn = source_hashes[draw(eligible, 2 * room)]
     members = np.flatnonzero(is_among(source_hashes, drawn) & kept)
     sources, counts = np.unique(source_hashes[members], return_counts=True)

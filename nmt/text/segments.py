@@ -13,9 +13,9 @@ from nmt.text.tokenizer import MAX_PIECE_CHARS, Tokenizer
 
 WINDOW = 4000  # characters given to sentencex at once: its time is quadratic in the number of quotations
 # A stop after an initial, a short title, a number or a dotted abbreviation seldom ends a sentence: J. / St. / 3. / a.m.
-ABBREVIATION = re.compile(r"(?:\b(?:[^\W\d]|[A-Z][a-z]|\d{1,2})|\.\w{1,2})\.\s*$")
-CLAUSE_END = re.compile(r"[,;:.!?–—،؛]\s+|[，、；：。！？]\s*")
-WORD_END = re.compile(r"\s+")
+ABBREVIATION = re.compile(r"(?:\b(?:[^\W\d]|[A-Z][A-Za-z]|\d{1,2})|\.\w{1,2})\.\s*$")
+# Where to cut a long sentence, best first: at stops (sentencex leaves quotations whole), at clause marks, at spaces.
+BOUNDARIES = [re.compile(marks) for marks in (r"\w{3}[.!?]\s+|[。！？]\s*", r"[,;:–—،؛]\s+|[，、；：]\s*", r"\s+")]
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,20 @@ class SegmentLimits:
         return cls(max(32, pieces[int(0.999 * len(pieces))] * 5 // 4), sentences[int(0.98 * len(sentences))])
 
 
+def _is_boundary(line: str, place: int) -> bool:
+    """Whether to trust a split that sentencex proposes."""
+    before, letter = line[max(0, place - 8) : place], re.search(r"\w", line[place : place + 20])
+    if not letter or ABBREVIATION.search(line, max(0, place - 8), place):
+        return False
+    return before.rstrip().endswith(".") or not letter[0].islower()  # not in: Why? she asked.
+
+
 def _sentence_starts(line: str, code: str) -> Iterator[int]:
     start = 0
     while start < len(line):
         window = line[start : start + WINDOW]
         ends = list(accumulate(map(len, sentencex.segment(code, window))))[:-1]
-        for end in ends:
-            if not ABBREVIATION.search(window, max(0, end - 8), end):
-                yield start + end
+        yield from (start + end for end in ends if _is_boundary(line, start + end))
         # The window's last sentence may go on, so the next window starts with it.
         start += ends[-1] if ends and start + WINDOW < len(line) else WINDOW
 
@@ -57,9 +63,9 @@ def _fits(text: str, limits: SegmentLimits, tokenizer: Tokenizer) -> bool:
 
 
 def _cut_point(text: str) -> int:
-    """The clause end nearest the middle, else the nearest space, else the middle. Neither part is a mere scrap."""
+    """The best kind of boundary, nearest the middle; else the middle itself. Neither part is a mere scrap."""
     middle, margin = len(text) // 2, min(len(text) * 3 // 8, WINDOW)
-    for boundary in (CLAUSE_END, WORD_END):
+    for boundary in BOUNDARIES:
         if ends := [match.end() for match in boundary.finditer(text, middle - margin, middle + margin)]:
             return min(ends, key=lambda end: abs(end - middle))
     return middle

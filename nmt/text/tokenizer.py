@@ -23,7 +23,8 @@ class Tokenizer:
 
     def __init__(self, model: bytes) -> None:
         self.model = model
-        self._processor = SentencePieceProcessor(model_proto=model)
+        self._processor = SentencePieceProcessor()
+        self._processor.load_from_serialized_proto(model)  # unlike the constructor, this refuses an empty file
         self._word_length = lru_cache(maxsize=1 << 16)(lambda word: len(self.encode_word(word)))
         self._first_byte: int = self._processor.piece_to_id("<0x00>")
         tag_ids = range(EOS + 1, self._first_byte)
@@ -100,7 +101,7 @@ def train_tokenizer(lines: Sequence[str], vocab_size: int, tags: Sequence[str] =
         hide.write_text("2581\t1\n")
         restore.write_text("1\t2581\n")
         SentencePieceTrainer.train(
-            sentence_iterator=(line.replace("▅", " ") for line in lines),  # the trainer skips lines that hold this
+            sentence_iterator=iter([line.replace("▅", " ") for line in lines]),  # it skips lines that hold this sign
             model_writer=model,
             model_type="bpe",
             vocab_size=vocab_size,
@@ -118,7 +119,7 @@ def train_tokenizer(lines: Sequence[str], vocab_size: int, tags: Sequence[str] =
             eos_id=EOS,
             num_threads=4,  # stored in the model, so it must not follow the machine
             minloglevel=2,
-            **({"control_symbols": [f"<tag:{tag}>" for tag in tags]} if tags else {}),
+            control_symbols=[f"<tag:{tag}>" for tag in tags],
         )
     # The model also stores the paths of the two rule files. In protobuf a later value wins, so append empty ones:
     # field 6 (normalization_rule_tsv) of field 3 (normalizer_spec) and of field 5 (denormalizer_spec).
