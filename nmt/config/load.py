@@ -1,5 +1,6 @@
 """From a YAML file and `--set` overrides to a checked `Config`, and back."""
 
+import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -35,7 +36,8 @@ def _parse(text: str | bytes, origin: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{origin}{line}: not valid YAML: {error.problem}") from None
+        problem = "it has a tab; indent with spaces" if "'\\t'" in str(error.problem) else error.problem
+        raise UserError(f"{origin}{line}: not valid YAML: {problem}") from None
     except yaml.reader.ReaderError as error:
         raise UserError(f"{origin}: {error.reason} at byte {error.position}; save it as UTF-8 text") from None
     except RecursionError:
@@ -92,6 +94,9 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
             text = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UserError(f"{path}: cannot read the configuration: {error.strerror}") from None
+    if pasted := re.search(rb"(?m)^[ -]*(\w+:)?\xc2\xa0", text):  # YAML would take it for part of a word
+        line = text.count(b"\n", 0, pasted.end()) + 1
+        raise UserError(f"{path}, line {line}: a no-break space, as in text from a web page; type a plain space")
     settings = _parse(text, str(path)) if len(text) <= MAX_BYTES else None
     if not isinstance(settings, dict):
         raise UserError(f"{path}: not a configuration, which is under 1 MB of YAML with keys such as `run_dir:`")

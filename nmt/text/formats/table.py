@@ -10,6 +10,7 @@ from typing import NamedTuple
 from nmt.errors import UserError
 from nmt.text.formats.pair import EXTRA_COLUMNS, UNTRANSLATED, Pair, segment
 from nmt.text.formats.sides import FILLERS, LONGEST_LABEL, ROLES, Sides, fold, language_in, listed, words
+from nmt.text.languages import language_code
 
 HEADER_ROWS = 20  # a header is looked for this far down
 SAMPLE_ROWS = 200
@@ -49,7 +50,7 @@ def _may_be_header(cells: list[str], below: list[list[str]], sides: Sides) -> bo
     return (
         any(map(_is_label, cells))
         or any(sides.matches(cells, name) for name in sides.names)
-        or sum(language_in(cell) is not None for cell in cells) > 1
+        or sum(len(language_code(language_in(cell) or "")) == 2 for cell in cells) > 1  # `yes` and `oui` are codes too
         or (len(short) > 3 and short[0] and not any(short[1:]))
     )
 

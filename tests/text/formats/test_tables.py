@@ -64,8 +64,9 @@ def test_doubt_is_refused_by_name(read, name, text, cause):
         read(name, text)
 
 
-def test_a_sentence_about_a_language_is_no_header(read):
-    assert read("a.tsv", "English is hard\tDeutsch ist schwer\n") == [("English is hard", "Deutsch ist schwer")]
+@pytest.mark.parametrize("pair", [("English is hard", "Deutsch ist schwer"), ("Yes", "Ja")])
+def test_text_that_resembles_a_language_is_no_header(read, pair):
+    assert read("a.tsv", "\t".join(pair)) == [pair]
 
 
 def test_columns_by_name_or_number(read):
