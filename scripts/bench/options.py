@@ -1,0 +1,44 @@
+"""The command line that the benchmarks share."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from peers import BENCH_DIR
+
+from nmt.errors import UserError
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def new_parser(name: str, description: str | None, *, corpus: bool) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        f"run.sh {name}", description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    if corpus:
+        parser.add_argument("--config", type=Path, required=True, help="an nmt configuration, which names the corpus")
+        parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as for `nmt train`")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure there")
+    parser.add_argument("--no-install", dest="install", action="store_false", help="skip the peers that are missing")
+    return parser
+
+
+def start(parser: argparse.ArgumentParser, benchmark: Callable[[argparse.Namespace, Path], None]) -> None:
+    """Run a benchmark with its arguments and a scratch folder."""
+    args = parser.parse_args()
+    if args.json and not args.json.parent.is_dir():
+        parser.error(f"--json {args.json}: name a file in a folder that exists")
+    BENCH_DIR.mkdir(parents=True, exist_ok=True)
+    try:
+        with TemporaryDirectory(prefix="scratch-", dir=BENCH_DIR) as folder:
+            benchmark(args, Path(folder))
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
