@@ -39,12 +39,14 @@ def toy_tokenizer(size=384):
 
 
 def toy_transformer(vocab_size=384, seed=0, **choices):
-    """Biases and norms are random too: at their initial 0 and 1, mixing them up would not show."""
+    """Every weight is random and of full size. With the small and constant ones of `initialise`, faults would hide."""
     torch.manual_seed(seed)
-    model = Transformer(Architecture(vocab_size, **SHAPE | choices)).initialise().eval().requires_grad_(False)
+    model = Transformer(Architecture(vocab_size, **SHAPE | choices)).eval().requires_grad_(False)
     for weight in model.parameters():
         if weight.dim() == 1:
             weight += 0.2 * torch.randn_like(weight)
+        else:
+            weight.normal_(std=weight.shape[1] ** -0.5)
     return model
 
 

@@ -1,6 +1,7 @@
 """`nmt score`."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -39,16 +40,22 @@ def score(
     """Print the log-probability of each given translation."""
     from nmt.cli.progress import with_progress
     from nmt.run_dir import find_model
-    from nmt.text.corpus import corpus_files, read_pairs
+    from nmt.text.corpus import Pair, corpus_files, read_pairs
     from nmt.text.stream import Windows
 
     end_with_reader()
     given = given_corpus(source, target, corpus, columns, encoding, usage="give --source and --target, or --corpus")
     translator = load_translator([find_model(model) for model in models], device, precision)
     languages = translator.source_lang, translator.target_lang
-    # Counting finds files of unequal length before any score is printed.
-    total = sum(1 for _ in read_pairs(given, *languages)) if all(map(Path.is_file, corpus_files(given))) else None
-    windows = Windows(read_pairs(given, *languages), lambda pair: len(pair.source + pair.target), prompt=total is None)
+
+    def checked_pairs() -> Iterator[Pair]:
+        for pair in read_pairs(given, *languages):
+            translator.check_length(pair.source, pair.target, place=f"{pair.file}, line {pair.line}")
+            yield pair
+
+    # Counting finds files of unequal length, or a pair that is too long, before any score is printed.
+    total = sum(1 for _ in checked_pairs()) if all(map(Path.is_file, corpus_files(given))) else None
+    windows = Windows(checked_pairs(), lambda pair: len(pair.source + pair.target), prompt=total is None)
     for _, pairs in with_progress(windows, total, printed=True):
         scores = translator.score([pair.source for pair in pairs], [pair.target for pair in pairs], tag=tag)
         lines = [

@@ -8,14 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from nmt.data.batch import Rows, send
-from nmt.model.cache import Seating
+from nmt.model.cache import GROWTH
 from nmt.model.transformer import Transformer
-
-GROWTH = 8  # positions added to the cache at a time
 
 
 def round_up(size: int) -> int:
@@ -36,64 +33,35 @@ def assign_slots(inherited: np.ndarray, slots: int) -> tuple[np.ndarray, np.ndar
 
 
 class Stepper:
-    def __init__(self, model: Transformer, sources: list[list[int]], beam: int) -> None:
-        self.model, self.beam, self.device = model, beam, model.embedding.device
-        rows = Rows.one_per_row(sources, round_up(max(map(len, sources))))
-        self.cache = model.start(rows.to(self.device), GROWTH)
+    def __init__(self, model: Transformer, sources: list[list[int]]) -> None:
+        self.model, self.device = model, model.embedding.device
+        self.cache = model.start(Rows.one_per_row(sources, round_up(max(map(len, sources)))).to(self.device))
         self.position = 0
-        self.slot_of_hypothesis = np.arange(len(sources))
-        self.slot_of_sentence = np.arange(len(sources))
+        self.slot = np.arange(len(sources))  # of each hypothesis in the cache
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return send(torch.from_numpy(array), self.device)
 
-    def _move(self, tensor: Tensor, dim: int, sources: np.ndarray, targets: np.ndarray) -> None:
-        if len(sources):
-            tensor.index_copy_(dim, self._tensor(targets), tensor.index_select(dim, self._tensor(sources)))
-
     def _follow(self, parent: np.ndarray, slots: int) -> None:
         """Give each hypothesis its parent's past. One child takes it over, and only the others need a copy."""
-        cache, inherited = self.cache, self.slot_of_hypothesis[parent]
-        self.slot_of_hypothesis, movers = assign_slots(inherited, slots)
-        if slots > cache.past.shape[2]:
-            cache.past = F.pad(cache.past, (0, 0, 0, 0, 0, 0, 0, slots - cache.past.shape[2]))
-        self._move(cache.past, 2, inherited[movers], self.slot_of_hypothesis[movers])
-        if self.position == cache.past.shape[4]:
-            cache.past = F.pad(cache.past[:, :, :slots], (0, 0, 0, GROWTH))
-
-    def _drop_finished(self, live: np.ndarray) -> None:
-        cache, slots = self.cache, round_up(len(live))
-        if slots < len(cache.memory_mask):
-            before = self.slot_of_sentence[live]
-            after, movers = assign_slots(before, slots)
-            self._move(cache.memory, 2, before[movers], after[movers])
-            self._move(cache.memory_mask, 0, before[movers], after[movers])
-            cache.memory, cache.memory_mask = cache.memory[:, :, :slots], cache.memory_mask[:slots]
-            self.slot_of_sentence[live] = after
-
-    def _seating(self, sentence: np.ndarray, slots: int) -> Seating | None:
-        if len(self.slot_of_sentence) == 1:
-            return None  # all hypotheses are one sentence's already
-        rank = np.arange(len(sentence)) - np.searchsorted(sentence, sentence)
-        self._drop_finished(sentence[rank == 0])
-        seats = self.beam if rank.any() else 1
-        seat = self.slot_of_sentence[sentence] * seats + rank
-        hypothesis_in_seat, seat_of_hypothesis = (
-            np.zeros(len(self.cache.memory_mask) * seats, int),
-            np.zeros(slots, int),
-        )
-        hypothesis_in_seat[seat], seat_of_hypothesis[self.slot_of_hypothesis] = self.slot_of_hypothesis, seat
-        return Seating(self._tensor(hypothesis_in_seat), self._tensor(seat_of_hypothesis))
+        past, inherited = self.cache.past, self.slot[parent]
+        self.slot, movers = assign_slots(inherited, slots)
+        if slots > past.entries:
+            past.resize(slots, past.length)
+        if len(movers):
+            past.copy_entries(self._tensor(inherited[movers]), self._tensor(self.slot[movers]))
+        if self.position == past.length:
+            past.resize(slots, past.length + GROWTH)
 
     def __call__(self, sentence: np.ndarray, parent: np.ndarray, token: np.ndarray) -> Tensor:
         slots = round_up(len(token))
         self._follow(parent, slots)
-        tokens, order = np.zeros((2, slots), int)
-        tokens[self.slot_of_hypothesis], order[: len(token)] = token, self.slot_of_hypothesis
-        position = self._tensor(np.array([self.position]))
-        states = self.model.step(self._tensor(tokens), position, self.cache, self._seating(sentence, slots))
+        table = np.zeros((3, slots), np.int32)
+        table[0, self.slot], table[1, self.slot], table[2, : len(token)] = token, sentence, self.slot
+        tokens, sentences, order = self._tensor(table).unbind()
+        states = self.model.step(tokens, sentences, self._tensor(np.array([self.position])), self.cache)
         self.position += 1
-        return self.model.logits(states.index_select(0, self._tensor(order)))[: len(token)]
+        return self.model.logits(states.index_select(0, order))[: len(token)]
 
 
 def mixture(logits: Sequence[Tensor]) -> Tensor:

@@ -19,11 +19,12 @@ from nmt.errors import UserError
 from nmt.model.positions import MAX_POSITIONS
 from nmt.model.storage import StoredModel, load_model
 from nmt.runtime.device import choose_device, choose_dtype, tune_process
-from nmt.text.languages import uses_spaces
+from nmt.text.languages import same_language, uses_spaces
 from nmt.text.lines import MAX_LINE_BYTES, normalise
 from nmt.text.segments import split_lines
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 4096, 32768  # of source, for beams up to 5
+MAX_SCORED = 4000  # pieces, within the model's table of positions
 LENGTH_FACTOR, LENGTH_SLACK = 2, 10  # a translation's limit, from the length that its source predicts
 
 
@@ -57,9 +58,11 @@ class Translator:
         dtype = choose_dtype(precision, where)
         tune_process(where)
         models = [load_model(Path(path), where, dtype) for path in paths]
-        for path, model in zip(paths, models, strict=True):
+        for path, model in zip(paths[1:], models[1:], strict=True):
             if model.tokenizer.model != models[0].tokenizer.model:
                 raise UserError(f"{path} has another tokenizer than {paths[0]}; train an ensemble on the same corpus")
+            if not same_language(model.info.target_lang, models[0].info.target_lang):
+                raise UserError(f"{path} and {paths[0]} translate into different languages, so they are no ensemble")
         return cls(models, exact=precision == "fp32")
 
     def translate(self, lines: Iterable[str], **options: Any) -> list[str]:
@@ -72,15 +75,13 @@ class Translator:
 
     def score(self, sources: Iterable[str], targets: Iterable[str], tag: str | None = None) -> list[PairScore]:
         """The log-probability of each target, given its source."""
-        source_ids, target_ids = self.tokenizer.encode(_clean(sources), tag), self.tokenizer.encode(_clean(targets))
-        if len(source_ids) != len(target_ids):
-            raise UserError(f"there are {len(source_ids)} sources and {len(target_ids)} targets; give one of each")
+        sources, targets = _clean(sources), _clean(targets)
+        if len(sources) != len(targets):
+            raise UserError(f"there are {len(sources)} sources and {len(targets)} targets; give one of each")
+        for number, pair in enumerate(zip(sources, targets, strict=True), 1):
+            self.check_length(*pair, place=f"pair {number}")
+        source_ids, target_ids = self.tokenizer.encode(sources, tag), self.tokenizer.encode(targets)
         lengths = [max(len(source), len(target)) for source, target in zip(source_ids, target_ids, strict=True)]
-        if (longest := max(lengths, default=0)) > MAX_POSITIONS:
-            text = self.tokenizer.decode([source_ids[lengths.index(longest)][:12]])[0]
-            raise UserError(
-                f'the pair "{text}…" has {longest} pieces, and at most {MAX_POSITIONS} can be scored; split it'
-            )
 
         def score_batch(batch: list[int]) -> list[float]:
             return forced_log_probs(self.transformers, [source_ids[i] for i in batch], [target_ids[i] for i in batch])
@@ -88,10 +89,17 @@ class Translator:
         log_probs = map_batches(score_batch, lengths, self.batch_tokens, self.device)
         return [PairScore(log_prob, len(ids)) for log_prob, ids in zip(log_probs, target_ids, strict=True)]
 
+    def check_length(self, *sides: str, place: str) -> None:
+        """Refuse a pair that is too long to score. A character is at most four pieces."""
+        for side in sides:
+            if 4 * len(side) >= MAX_SCORED and (pieces := self.tokenizer.count(side)) > MAX_SCORED:
+                raise UserError(f"{place}: {pieces} pieces, and at most {MAX_SCORED} can be scored; split or drop it")
+
     def _options(self, given: dict[str, Any]) -> Options:
         given = {name: value for name, value in given.items() if value is not None}
         beam = max(self.info.beam, given.get("nbest", 1))
-        return Options(**{"beam": beam, "length_penalty": self.info.length_penalty} | given)
+        own: dict[str, Any] = {"beam": beam, "length_penalty": self.info.length_penalty}
+        return Options(**own | given)
 
     def _search(self, lines: Iterable[str], options: Options, first_line: int, scored: bool) -> list[list[Translation]]:
         lines = _clean(lines)
@@ -131,7 +139,7 @@ class Translator:
     def _run(
         self, sources: list[list[int]], propose: Propose, beam: int, options: Options, pruning: Pruning | None = None
     ) -> list[list[Hypothesis]]:
-        steppers = [Stepper(transformer, sources, beam) for transformer in self.transformers]
+        steppers = [Stepper(transformer, sources) for transformer in self.transformers]
 
         def step(*hypotheses: np.ndarray) -> torch.Tensor:
             return mixture([stepper(*hypotheses) for stepper in steppers])

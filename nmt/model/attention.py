@@ -3,10 +3,9 @@
 from torch import Tensor, nn
 
 from nmt.model.architecture import Architecture
-from nmt.model.cache import Memory, Past
+from nmt.model.cache import Cached, Memory
 from nmt.model.linear import Linear
 from nmt.model.positions import Rotation
-from nmt.runtime import kernels
 
 
 def split_heads(x: Tensor, heads: int, d_head: int) -> Tensor:
@@ -28,13 +27,12 @@ class SelfAttention(nn.Module):
         self.query_key_value = Linear(arch.d_model, arch.d_model, arch.bias, parts=3)
         self.output = Linear(arch.d_model, arch.d_model, arch.bias)
 
-    def forward(self, x: Tensor, mask: Tensor, rotation: Rotation | None, past: Past | None = None) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor, rotation: Rotation | None, past: Cached | None = None) -> Tensor:
         query, key, value = split_heads(self.query_key_value(x), *self.heads).unbind()
         if rotation:
             query, key = rotation(query), rotation(key)
-        if past:
-            key, value = past.extend(key, value)
-        return self.output(merge_heads(kernels.attention(query, key, value, mask)))
+        seen = past.extend(key, value) if past else Memory(key, value, mask)
+        return self.output(merge_heads(seen.attend(query)))
 
 
 class CrossAttention(nn.Module):
@@ -50,13 +48,6 @@ class CrossAttention(nn.Module):
     def keys_and_values(self, encoded: Tensor) -> Tensor:
         return split_heads(self.key_value(encoded), *self.heads)  # (2, batch, heads, source, d_head)
 
-    def forward(self, x: Tensor, memory: Memory) -> Tensor:
-        keys, values, mask, seating = memory
-        query = self.query(x)
-        if seating:
-            query = query.index_select(0, seating.hypothesis_in_seat)
-        query = query.view(len(keys), -1, *self.heads).transpose(1, 2)  # (batch, heads, target or seats, d_head)
-        context = merge_heads(kernels.attention(query, keys, values, mask))
-        if seating:
-            context = context.flatten(0, 1).index_select(0, seating.seat_of_hypothesis)
-        return self.output(context.reshape(x.shape))
+    def forward(self, x: Tensor, memory: Memory | Cached) -> Tensor:
+        query = self.query(x).view(*x.shape[:2], *self.heads).transpose(1, 2)  # (batch, heads, target, d_head)
+        return self.output(merge_heads(memory.attend(query)))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from nmt.model.architecture import Architecture
 from nmt.model.attention import CrossAttention, SelfAttention
-from nmt.model.cache import Memory, Past
+from nmt.model.cache import Cached, Memory
 from nmt.model.linear import Linear
 from nmt.model.positions import Rotation
 from nmt.runtime import kernels
@@ -72,7 +72,7 @@ class DecoderLayer(nn.Module):
         self.ffn, self.around_ffn = FeedForward(arch), AddNorm(arch)
 
     def forward(
-        self, x: Tensor, mask: Tensor, rotation: Rotation | None, memory: Memory, past: Past | None = None
+        self, x: Tensor, mask: Tensor, rotation: Rotation | None, memory: Memory | Cached, past: Cached | None = None
     ) -> Tensor:
         x = self.around_self_attention(self.self_attention, x, mask, rotation, past)
         x = self.around_cross_attention(self.cross_attention, x, memory)

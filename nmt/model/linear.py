@@ -15,9 +15,9 @@ class Linear(nn.Module):
         self.weight = nn.Parameter(torch.empty(parts * outputs, inputs))
         self.bias = nn.Parameter(torch.zeros(parts * outputs)) if bias else None
 
-    def initialise(self) -> None:
+    def initialise(self, gain: float) -> None:
         for matrix in self.weight.detach().chunk(self.parts):
-            nn.init.xavier_uniform_(matrix)
+            nn.init.xavier_uniform_(matrix, gain)
 
     def forward(self, x: Tensor) -> Tensor:
         return kernels.linear(x, self.weight, self.bias)

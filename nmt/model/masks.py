@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from nmt.data.batch import Rows
@@ -35,9 +36,9 @@ def sentence_mask(query: Layout, key: Layout, dtype: torch.dtype, causal: bool =
     return additive(allowed.tril() if causal else allowed, dtype)
 
 
-def padding_mask(key: Layout, dtype: torch.dtype) -> Tensor:
-    """For rows of one sentence, where every query sees the same keys."""
-    return additive(key.sentence[:, None, None, :] != PADDING, dtype)  # (batch, 1, 1, key)
+def padding_mask(key: Layout, dtype: torch.dtype, spare: int = 0) -> Tensor:
+    """For rows of one sentence, where every query sees the same keys. `spare` more keys follow, all padding."""
+    return additive(F.pad(key.sentence != PADDING, (0, spare))[:, None, None, :], dtype)  # (batch, 1, 1, key)
 
 
 def past_mask(position: Tensor, capacity: int, dtype: torch.dtype) -> Tensor:

@@ -35,26 +35,21 @@ class Rotation(NamedTuple):
     """
 
     cos: Tensor  # (batch, 1, length, d_head)
-    sin: Tensor
-    quarter_turn: Tensor  # (d_head, d_head): a product is faster than slicing and joining such short rows
+    sin: Tensor  # negated for the first feature of each pair
 
     def __call__(self, x: Tensor) -> Tensor:
-        return torch.addcmul(x * self.cos, x @ self.quarter_turn, self.sin)
+        return torch.addcmul(x * self.cos, x.roll(x.shape[-1] // 2, -1), self.sin)
 
 
 class Rotary(nn.Module):
     """Feature i is paired with feature i + d_head / 2."""
 
     table: Tensor
-    quarter_turn: Tensor
 
     def __init__(self, d_head: int) -> None:
         super().__init__()
-        angles = _angles(d_head).repeat(1, 2)
+        angles = torch.cat([-_angles(d_head), _angles(d_head)], 1)
         self.register_buffer("table", torch.stack([angles.cos(), angles.sin()]), persistent=False)
-        quarter_turn = torch.kron(torch.tensor([[0.0, 1.0], [-1.0, 0.0]]), torch.eye(d_head // 2))
-        self.register_buffer("quarter_turn", quarter_turn, persistent=False)
 
     def forward(self, position: Tensor, dtype: torch.dtype) -> Rotation:
-        cos, sin = self.table[:, position[:, None]].to(dtype)
-        return Rotation(cos, sin, self.quarter_turn.to(dtype))
+        return Rotation(*self.table[:, position[:, None]].to(dtype).unbind())

@@ -1,6 +1,8 @@
 """A model directory: `config.json`, `model.safetensors` and `tokenizer.model`. It is whole and movable."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -56,18 +58,27 @@ def save_model(model: StoredModel, folder: Path) -> None:
             draft.write_bytes(content)
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError, SafetensorError) as error:
+        raise UserError(
+            f"{path} is damaged, or this is not an nmt model ({error!r:.200}); copy it again, whole"
+        ) from None
+
+
 def load_model(path: Path, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32) -> StoredModel:
     """Open a model directory, or a run's best model, for inference."""
     folder = find_model(path)
-    try:
-        config = json.loads((folder / "config.json").read_bytes())
+    with _reading(folder / "config.json") as file:
+        config = json.loads(file.read_bytes())
         check_format(config.pop("format_version"), folder)
         transformer = Transformer(Architecture(**config.pop("architecture")), dtype)
-        transformer.load_state_dict(load_file(folder / "model.safetensors"), assign=True)
         info = ModelInfo(**config | {"limits": SegmentLimits(**config["limits"])})
-        tokenizer = Tokenizer.load(folder / "tokenizer.model")
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-        raise UserError(f"{folder} is damaged, or is not an nmt model ({error!r}); copy it again, whole") from None
+    with _reading(folder / "model.safetensors") as file:
+        transformer.load_state_dict(load_file(file), assign=True)
+    tokenizer = Tokenizer.load(folder / "tokenizer.model")
     if len(tokenizer) != transformer.arch.vocab_size:
         raise UserError(f"{folder}: tokenizer.model belongs to another model; copy the folder again, whole")
     return StoredModel(transformer.to(device, dtype).eval().requires_grad_(False), tokenizer, info)

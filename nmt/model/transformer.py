@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from nmt.data.batch import Batch, Rows
 from nmt.model.architecture import Architecture
-from nmt.model.cache import Cache, Memory, Seating
+from nmt.model.cache import GROWTH, Cache, KeyValues, Memory
 from nmt.model.layers import DecoderLayer, EncoderLayer, LayerNorm
 from nmt.model.linear import Linear
 from nmt.model.masks import layout, padding_mask, past_mask, sentence_mask
@@ -36,10 +36,11 @@ class Transformer(nn.Module):
         self.decoder_norm = LayerNorm(arch.d_model) if arch.norm == "pre" else nn.Identity()
 
     def initialise(self) -> "Transformer":
-        nn.init.normal_(self.embedding, std=self.arch.d_model**-0.5)
-        for module in self.modules():
+        """Start small. Above all, each sublayer adds little at first, so that every block starts near the identity."""
+        nn.init.normal_(self.embedding, std=0.5 * self.arch.d_model**-0.5)
+        for name, module in self.named_modules():
             if isinstance(module, Linear):
-                module.initialise()
+                module.initialise(gain=0.1 if name.endswith(".output") else 0.6)
         return self
 
     def embed(self, tokens: Tensor, position: Tensor) -> tuple[Tensor, Rotation | None]:
@@ -59,7 +60,7 @@ class Transformer(nn.Module):
         return [layer.cross_attention.keys_and_values(x) for layer in self.decoder]
 
     def decode(self, tokens: Tensor, position: Tensor, mask: Tensor, *per_layer: list[Any]) -> Tensor:
-        """`per_layer` is each layer's `Memory` and, when decoding step by step, each layer's `Past`."""
+        """`per_layer` is each layer's view of the source and, when decoding step by step, of its own past."""
         x, rotation = self.embed(tokens, position)  # (batch, target, d_model)
         for layer, *context in zip(self.decoder, *per_layer, strict=True):
             x = layer(x, mask, rotation, *context)
@@ -77,15 +78,22 @@ class Transformer(nn.Module):
         shifted = batch.target.tokens.roll(1, 1).where(target.position > 0, BOS)
         return self.decode(shifted, target.position, sentence_mask(target, target, self.dtype, causal=True), memories)
 
-    def start(self, rows: Rows, capacity: int) -> Cache:
+    def start(self, rows: Rows) -> Cache:
         """Encode one sentence a row, and make an empty cache with one hypothesis for each."""
-        source = layout(rows)
-        mask = padding_mask(source, self.dtype)
-        memory = torch.stack(self.encode(rows.tokens, source.position, mask))
-        return Cache(memory.new_zeros(*memory.shape[:4], capacity, self.arch.d_head), memory, mask)
+        where = layout(rows)
+        mask = padding_mask(where, self.dtype)
+        keys, values = torch.stack(self.encode(rows.tokens, where.position, mask), 1)
+        source, spare = KeyValues(keys.mT, values), -rows.tokens.shape[1] % GROWTH
+        source.resize(source.entries, source.length + spare)
+        past = KeyValues(
+            keys.new_zeros(*source.keys.shape[:4], GROWTH), keys.new_zeros(*keys.shape[:3], GROWTH, keys.shape[4])
+        )
+        return Cache(source, padding_mask(where, self.dtype, spare), past)
 
-    def step(self, tokens: Tensor, position: Tensor, cache: Cache, seating: Seating | None = None) -> Tensor:
+    def step(self, tokens: Tensor, sentence: Tensor, position: Tensor, cache: Cache) -> Tensor:
         """Read one token of each hypothesis into the cache, and return the states that predict the next."""
-        mask = past_mask(position, cache.past.shape[4], self.dtype)
-        pasts = cache.pasts(len(tokens), position)
-        return self.decode(tokens[:, None], position[None], mask, cache.memories(seating), pasts)[:, 0]
+        hypotheses, mask = tokens.shape[0], past_mask(position, cache.past.length, self.dtype)
+        own_entry = torch.arange(hypotheses, dtype=sentence.dtype, device=sentence.device)
+        pasts = cache.past.layers(own_entry, mask, position, used=hypotheses)
+        memories = cache.source.layers(sentence, cache.source_mask.index_select(0, sentence), position)
+        return self.decode(tokens[:, None], position[None], mask, memories, pasts)[:, 0]

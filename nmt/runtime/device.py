@@ -18,7 +18,7 @@ def choose_device(name: str) -> torch.device:
     kind, _, number = name.partition(":")
     if name != "auto" and (kind != "cuda" or not (number or "0").isdecimal()):
         raise UserError(f"device {name!r} is unknown; use auto, cpu, cuda or cuda:N")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise UserError(f"device cuda:{index} is not there: torch sees {torch.cuda.device_count()} GPUs; use auto")
     return torch.device("cuda", index)

@@ -2,7 +2,7 @@
 
 import platform
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -17,7 +17,7 @@ def _prefers_onednn(x: Tensor, weight: Tensor) -> bool:
     """Torch gives fp32 products to MKL, which on AMD's CPUs runs at as little as half of oneDNN's speed."""
     if x.dtype != torch.float32 or not x.is_cpu or torch.compiler.is_compiling():
         return False
-    return ONEDNN and x.numel() * len(weight) >= ONEDNN_FROM
+    return ONEDNN and x.numel() * weight.shape[0] >= ONEDNN_FROM
 
 
 def product(x: Tensor, weight: Tensor) -> Tensor:
@@ -56,9 +56,9 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return torch.layer_norm(x, weight.shape, weight, bias)
 
 
-def _attention_weights(query: Tensor, key: Tensor, mask: Tensor) -> Tensor:
-    scores = torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5)
-    return scores.softmax(-1, dtype=torch.float32).to(query.dtype)  # on short rows, faster than a softmax in bf16
+def _softmax(products: Tensor, d_head: int, mask: Tensor) -> Tensor:
+    scores = torch.add(mask, products, alpha=d_head**-0.5)
+    return scores.softmax(-1, dtype=torch.float32).to(products.dtype)  # on short rows, faster than a softmax in bf16
 
 
 class _Attention(torch.autograd.Function):
@@ -67,7 +67,7 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
         query = query.contiguous()
-        weights = _attention_weights(query, key, mask)
+        weights = _softmax(query @ key.mT, key.shape[-1], mask)
         ctx.save_for_backward(query, key, value, weights)
         return weights @ value
 
@@ -87,7 +87,41 @@ def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor
     # Torch's fused CPU kernel is made for long sequences. On sentences it is several times slower than this.
     if query.requires_grad:
         return _Attention.apply(query, key, value, mask)
-    return _attention_weights(query, key, mask) @ value
+    return _softmax(query @ key.mT, key.shape[-1], mask) @ value
+
+
+class Bags(NamedTuple):
+    """Groups of a table's rows, all of one size."""
+
+    rows: Tensor
+    offsets: Tensor
+
+    def weighted_sums(self, table: Tensor, weights: Tensor) -> Tensor:
+        return torch.embedding_bag(table.flatten(0, -2), *self, False, 0, False, weights.reshape(-1), True)[0]
+
+
+Lookup = tuple[Bags, Bags]  # into the keys and into the values
+
+
+def lookup(entry: Tensor, heads: int, d_head: int, length: int) -> Lookup:
+    """Where `cached_attention` finds the keys and values of each hypothesis's entry. All layers share it."""
+
+    def bags(size: int) -> Bags:
+        within = torch.arange(heads * size, dtype=entry.dtype, device=entry.device)
+        rows = torch.add(within, entry[:, None], alpha=heads * size).view(-1)
+        return Bags(rows, torch.arange(0, rows.numel() + 1, size, dtype=entry.dtype, device=entry.device))
+
+    return bags(d_head), bags(length)
+
+
+def cached_attention(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, lookup: Lookup) -> Tensor:
+    """`attention` for one query a hypothesis, over transposed keys.
+
+    A vector times a matrix is a weighted sum of the matrix's rows, which is what an embedding bag computes. It is
+    several times faster than a batch of such small products, and hypotheses can share keys without copying them.
+    """
+    products = lookup[0].weighted_sums(keys, query).view(*query.shape[:3], -1)
+    return lookup[1].weighted_sums(values, _softmax(products, query.shape[-1], mask)).view(query.shape)
 
 
 @lru_cache(maxsize=8)

@@ -11,7 +11,6 @@ from nmt.model.transformer import Transformer
 
 BETAS, EPSILON = (0.9, 0.98), 1e-9  # the paper's
 MOMENTUM = 0.95
-ADAMW_SHARE = 0.6  # of Muon's learning rate, for the weights that Muon leaves to AdamW
 
 
 def orthogonalise(x: Tensor) -> Tensor:
@@ -28,8 +27,8 @@ def orthogonalise(x: Tensor) -> Tensor:
 class AdamW:
     """Torch's fused kernel, without `torch.optim.Optimizer`, whose first use imports the whole compiler."""
 
-    def __init__(self, weights: list[Tensor], weight_decay: float, share: float = 1) -> None:
-        self.weights, self.weight_decay, self.share = weights, weight_decay, share
+    def __init__(self, weights: list[Tensor], weight_decay: float) -> None:
+        self.weights, self.weight_decay = weights, weight_decay
         self.means = [torch.zeros_like(weight) for weight in weights]
         self.squares = [torch.zeros_like(weight) for weight in weights]
         self.steps = [weight.new_zeros(()) for weight in weights]
@@ -39,7 +38,7 @@ class AdamW:
         grads = [weight.grad for weight in self.weights if weight.grad is not None]
         adamw(
             self.weights, grads, self.means, self.squares, [], self.steps,
-            lr=lr * self.share, beta1=BETAS[0], beta2=BETAS[1], eps=EPSILON, weight_decay=self.weight_decay,
+            lr=lr, beta1=BETAS[0], beta2=BETAS[1], eps=EPSILON, weight_decay=self.weight_decay,
             fused=True, found_inf=skip, amsgrad=False, maximize=False,
         )  # fmt: skip
 
@@ -78,4 +77,4 @@ def build_optimizers(model: Transformer, name: str, weight_decay: float) -> list
         by_shape[len(layer.weight) // layer.parts, layer.weight.shape[1]].append(layer)
     dtype = torch.bfloat16 if model.dtype == torch.bfloat16 else torch.float32  # fp16 has too little range
     muons = [Muon(alike, weight_decay, dtype) for alike in by_shape.values()]
-    return [*muons, AdamW([model.embedding], weight_decay, ADAMW_SHARE), AdamW(vectors, 0, ADAMW_SHARE)]
+    return [*muons, AdamW([model.embedding], weight_decay), AdamW(vectors, 0)]

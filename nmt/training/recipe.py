@@ -87,7 +87,7 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
     if any(model[key] for key in PRESETS["tiny"]):
         pick("model.preset", "tiny", "for the sizes that are not set")
     preset = pick("model.preset", ["tiny", *fitting][-1], "the largest that the corpus and the budget can train")
-    shape = {key: model[key] or size for key, size in PRESETS[preset].items()}
+    shape: dict[str, Any] = {key: model[key] or size for key, size in PRESETS[preset].items()}
     model.update(shape)
     pick("model.norm", "pre", "stable at high learning rates")
     pick("model.positions", "rotary", "learns faster than sinusoids")

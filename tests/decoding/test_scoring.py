@@ -45,7 +45,7 @@ def test_no_pairs_give_no_scores(load):
     [
         (["a", "b"], ["c"], "2 sources and 1 targets"),
         ("a", "b", "list of lines"),
-        (["a cat"], ["Katze " * 5000], "a cat.* at most 4096"),
+        (["a cat"], ["Katze " * 5000], "pair 1: .* at most 4000"),
     ],
     ids=["unequal", "strings", "too long"],
 )

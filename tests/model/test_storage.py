@@ -60,10 +60,7 @@ def test_a_newer_format_is_refused_by_name(folder):
     assert str(folder) in str(refusal.value)
 
 
-unnamed = pytest.mark.xfail(strict=True, reason="load_model names the folder, but not the file")
-
-
-@pytest.mark.parametrize("name", [*(pytest.param(name, marks=unnamed) for name in FILES[:2]), FILES[2]])
+@pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("kept", [0, 0.5], ids=["empty", "cut"])
 def test_a_damaged_file_is_named(folder, name, kept):
     content = (folder / name).read_bytes()
