@@ -2,6 +2,7 @@
 
 import logging
 import math
+import warnings
 from contextlib import nullcontext
 from typing import Any
 
@@ -39,9 +40,10 @@ class Gradients:
         self.compute(Batch(*(Rows.one_per_row([[EOS] * width] * rows) for width in widths)), 1)
 
     def join_ranks(self) -> None:
-        self.objective = torch.nn.parallel.DistributedDataParallel(
-            self.objective, broadcast_buffers=False, gradient_as_bucket_view=True
-        )
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about `broadcast_buffers`
+            self.objective = torch.nn.parallel.DistributedDataParallel(
+                self.objective, broadcast_buffers=False, gradient_as_bucket_view=True
+            )
         self.parallel = True
         # DDP reorders its buckets after the first pass, which changes how sums round. So that pass is no real step.
         self.compute(Batch(Rows.one_per_row([[EOS]]), Rows.one_per_row([[EOS]])), 1)

@@ -1,0 +1,79 @@
+import subprocess
+import sys
+
+import pytest
+
+from nmt.errors import UserError
+from nmt.run_dir import RunDir, atomic, find_model
+
+
+def test_a_file_is_replaced_only_once_its_draft_is_whole(tmp_path):
+    path = tmp_path / "file"
+    path.write_text("old")
+    with pytest.raises(KeyError), atomic(path) as draft:
+        draft.write_text("half")
+        raise KeyError
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+    with atomic(path) as draft:
+        draft.write_text("new")
+        assert path.read_text() == "old"
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "new")
+
+
+def test_a_folder_takes_nothing_from_the_draft_of_a_killed_process(tmp_path):
+    (tmp_path / ".draft.folder").mkdir()
+    (tmp_path / ".draft.folder" / "stale").touch()
+    with atomic(tmp_path / "folder") as draft:
+        draft.mkdir()
+        (draft / "fresh").touch()
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["folder", "fresh"]
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "config.yaml", "model/tokenizer.model", "checkpoints/step-1.pt"])
+def test_a_folder_of_something_else_is_refused_untouched(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).touch()
+    before = list(tmp_path.rglob("*"))
+    with pytest.raises(UserError, match="not a run"), RunDir(tmp_path).claim():
+        pass
+    assert list(tmp_path.rglob("*")) == before
+
+
+def test_a_run_that_was_copied_without_its_hidden_files_is_still_a_run(tmp_path):
+    run = RunDir(tmp_path)
+    run.checkpoints.mkdir()
+    (run.checkpoints / "step-000000012.safetensors").touch()
+    with run.claim():
+        assert run.has_trained()
+
+
+@pytest.mark.parametrize("name", ["file", "file/run"])
+def test_a_file_in_the_way_is_refused(tmp_path, name):
+    (tmp_path / "file").touch()
+    with pytest.raises(UserError, match="cannot write a run there"), RunDir(tmp_path / name).claim():
+        pass
+
+
+def test_a_claim_excludes_others_until_its_process_dies(tmp_path):
+    script = """
+import pathlib, sys
+from nmt.run_dir import RunDir
+with RunDir(pathlib.Path(sys.argv[1])).claim():
+    input("?")
+"""
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as p:
+        assert p.stdout.read(1) == b"?"
+        with pytest.raises(UserError, match="another process"), RunDir(tmp_path).claim():
+            pass
+        p.kill()
+    with RunDir(tmp_path).claim():
+        pass
+
+
+def test_a_model_is_found_by_its_folder_or_by_its_run(tmp_path):
+    run = RunDir(tmp_path)
+    with pytest.raises(UserError, match="holds no model"):
+        find_model(run.path)
+    run.model.mkdir()
+    (run.model / "config.json").touch()
+    assert find_model(run.path) == find_model(run.model) == run.model
