@@ -59,7 +59,9 @@ class Likeliest:
     def __call__(
         self, logits: Tensor, sentence: np.ndarray, must_end: np.ndarray, blank: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        scores = logits.float().log_softmax(1) if self.normalise else logits.float()
+        scores = logits.float()
+        if self.normalise:
+            torch.log_softmax(scores, 1, out=scores)
         self.steps += 1
         return top_k(self.rules.apply(scores, must_end, blank, first=self.steps == 1), self.beam)
 

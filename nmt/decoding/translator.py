@@ -23,7 +23,7 @@ from nmt.text.languages import same_language, uses_spaces
 from nmt.text.lines import MAX_LINE_BYTES, normalise
 from nmt.text.segments import split_lines
 
-CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 4096, 32768  # of source, for beams up to 5
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 8192, 32768  # of source, for beams up to 5
 MAX_SCORED = 4000  # pieces, within the model's table of positions
 LENGTH_FACTOR, LENGTH_SLACK = 2, 10  # a translation's limit, from the length that its source predicts
 
@@ -44,6 +44,8 @@ class Translator:
 
     def __init__(self, models: Sequence[StoredModel], exact: bool = False) -> None:
         self.transformers = [model.transformer for model in models]
+        for transformer in self.transformers:
+            transformer.pack()
         self.tokenizer, self.info, self.exact = models[0].tokenizer, models[0].info, exact
         self.source_lang, self.target_lang = self.info.source_lang, self.info.target_lang
         self.device = self.transformers[0].embedding.device

@@ -14,10 +14,11 @@ class Linear(nn.Module):
         self.parts = parts
         self.weight = nn.Parameter(torch.empty(parts * outputs, inputs))
         self.bias = nn.Parameter(torch.zeros(parts * outputs)) if bias else None
+        self.packed: Tensor | None = None
 
     def initialise(self, gain: float) -> None:
         for matrix in self.weight.detach().chunk(self.parts):
             nn.init.xavier_uniform_(matrix, gain)
 
     def forward(self, x: Tensor) -> Tensor:
-        return kernels.linear(x, self.weight, self.bias)
+        return kernels.linear(x, self.weight if self.packed is None else self.packed, self.bias)

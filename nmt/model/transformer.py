@@ -28,6 +28,7 @@ class Transformer(nn.Module):
         self.arch, self.dtype = arch, dtype
         # One table embeds both languages and, transposed, scores the next token (section 3.4).
         self.embedding = nn.Parameter(torch.empty(arch.vocab_size, arch.d_model))
+        self.packed: Tensor | None = None
         self.positions = Sinusoids(arch.d_model) if arch.positions == "sinusoidal" else Rotary(arch.d_head)
         self.encoder: Any = nn.ModuleList(EncoderLayer(arch) for _ in range(arch.encoder_layers))
         self.decoder: Any = nn.ModuleList(DecoderLayer(arch) for _ in range(arch.decoder_layers))
@@ -42,6 +43,13 @@ class Transformer(nn.Module):
             if isinstance(module, Linear):
                 module.initialise(gain=0.1 if name.endswith(".output") else 0.6)
         return self
+
+    def pack(self) -> None:
+        """Make the products of search faster. The weights must not change after this."""
+        self.packed = kernels.pack(self.embedding)
+        for module in self.modules():
+            if isinstance(module, Linear):
+                module.packed = kernels.pack(module.weight)
 
     def embed(self, tokens: Tensor, position: Tensor) -> tuple[Tensor, Rotation | None]:
         x, rotation = F.embedding(tokens, self.embedding) * self.arch.d_model**0.5, None
@@ -67,7 +75,7 @@ class Transformer(nn.Module):
         return self.decoder_norm(x)
 
     def logits(self, states: Tensor) -> Tensor:
-        return kernels.linear(states, self.embedding)  # (..., vocab_size)
+        return kernels.linear(states, self.embedding if self.packed is None else self.packed)  # (..., vocab_size)
 
     def forward(self, batch: Batch) -> Tensor:
         """Teacher forcing: the state that predicts each target token from the true tokens before it."""

@@ -41,8 +41,17 @@ class _Product(torch.autograd.Function):
         return product(grad, weight.T), product(grad.flatten(0, -2).T, x.flatten(0, -2).T)
 
 
+def pack(weight: Tensor) -> Tensor | None:
+    """A finished weight in the layout that oneDNN multiplies in, to which it is otherwise copied at each product."""
+    if ONEDNN and weight.is_cpu and weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        return torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+    return None
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x W' + b in the precision of x. While training, weights stay in fp32, where small updates are not lost."""
+    if weight.is_mkldnn:
+        return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
     if weight.dtype != x.dtype:
         weight, bias = weight.to(x.dtype), None if bias is None else bias.to(x.dtype)
     if not _prefers_onednn(x, weight):
