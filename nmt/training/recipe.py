@@ -96,7 +96,7 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
 
     tokens, d_model = tokens_afforded(shape), shape["d_model"]
     epochs = tokens / epoch_tokens
-    dropout = round(min(0.3, max(0.0, 0.075 * math.log2(epochs / 2))), 2)
+    dropout = round(min(0.3, max(0.0, 0.065 * math.log2(epochs / 2))), 2)
     pick("model.dropout", dropout, f"the budget affords about {epochs:.1f} epochs")
     batch = _power_of_two(tokens / 4000, 1024, 32768 if on_gpu else 4096)
     batch = pick("train.batch_tokens", batch, "about 4,000 updates in the budget")
@@ -104,9 +104,10 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
     micro_batch = 2 * batch if on_gpu else _power_of_two(2**20 / d_model, 1024, 8192)
     pick("train.micro_batch_tokens", micro_batch, "shrinks if memory runs out" if on_gpu else "bounds the memory")
 
-    # Orthogonalising costs about 25 d_model FLOP a weight, however small the batch; a token costs 6.
-    muon_cost = 25 * d_model * Architecture(vocab_size, **shape).block_weights / (6 * batch * weights(shape))
-    optimizer = pick("train.optimizer", "muon" if muon_cost < 0.4 else "adamw", f"Muon adds {muon_cost:.0%} of FLOP")
+    # Muon's cost a step does not shrink with the batch, and grows faster with the width than the rest of the step's.
+    least = d_model**2 // 32
+    optimizer = "muon" if batch >= least else "adamw"
+    optimizer = pick("train.optimizer", optimizer, f"at this width, Muon is cheap enough from {least:,} tokens a batch")
     lr = 0.01 * (128 / d_model) ** 0.5 if optimizer == "muon" else 0.004 * min(1, 128 / d_model)
     pick("train.lr", round(lr if model["norm"] == "pre" else lr / 2, 5), f"for {optimizer} at this width and norm")
     pick("train.weight_decay", 0.1, "keeps the weights small enough to go on learning")
