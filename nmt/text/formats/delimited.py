@@ -15,6 +15,7 @@ from nmt.text.formats.sides import Sides
 from nmt.text.formats.table import SAMPLE_ROWS, Row, Table
 from nmt.text.lines import MAX_LINE_BYTES, extension, read_raw_lines
 
+SEPARATORS = {",": "commas", ";": "semicolons", "|": "vertical bars"}
 MAX_CELL_LINES = 100  # in a TSV, a quote that stays open for longer is a stray one
 
 csv.field_size_limit(MAX_LINE_BYTES)
@@ -36,12 +37,16 @@ def _regular_rows(lines: list[str], separator: str) -> int:
 def _separator(lines: list[str], path: Path) -> str:
     if extension(path) == ".txt":  # or a file of sentences in one language would be split at its commas
         return "\t"
-    tabs, commas, semicolons = sum("\t" in line for line in lines), _regular_rows(lines, ","), _regular_rows(lines, ";")
-    if tabs >= max(commas, semicolons, 1):
+    rows = Counter({separator: _regular_rows(lines, separator) for separator in SEPARATORS})
+    (best, most), (second, fewer) = rows.most_common(2)
+    if sum("\t" in line for line in lines) >= max(most, 1):
         return "\t"
-    if commas == semicolons > 0:
-        raise UserError(f"{path}: commas and semicolons divide its rows equally well; add a header with the languages")
-    return ";" if semicolons > commas else ","
+    if most == fewer > 0:
+        raise UserError(
+            f"{path}: {SEPARATORS[best]} and {SEPARATORS[second]} divide its rows equally well; "
+            "add a header with the languages"
+        )
+    return best
 
 
 def _csv_rows(lines: Iterator[str], separator: str, path: Path) -> Iterator[Row]:

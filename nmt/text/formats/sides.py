@@ -21,8 +21,8 @@ def fold(label: str) -> str:
 
 
 def words(label: str) -> list[str]:
-    """`sourceText` and `Source (text)` both give source, text."""
-    return re.findall(r"[^\s_()\[\]/-]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)))
+    """`sourceText`, `source.text` and `Source (text):` all give source, text."""
+    return re.findall(r"[^\s_()\[\]/:*#-]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])|\.(?=\w)", " ", label)))
 
 
 def language_in(label: str) -> str | None:
@@ -35,6 +35,21 @@ def language_in(label: str) -> str | None:
 
 def listed(labels: Iterable[str]) -> str:
     return shorten(", ".join(f"`{label.strip()[:40]}`" for label in labels if label.strip()), 300) or "none"
+
+
+def _other_than_text(texts: Sequence[str]) -> str | None:
+    """What a column holds, if that is not words."""
+    values = {text.strip() for text in texts} - {""}
+    if not values:
+        return None
+    if all(re.fullmatch(r"[-\d.,:/ ]+", value) for value in values):
+        return "numbers"
+    codes = all(re.fullmatch(r"[a-z]{2,3}([-_]\w+)?", value) and parse_language(value) for value in values)
+    if codes and 2 * len(values) <= len(texts):
+        return "language codes"
+    if all(re.fullmatch(r"[!-~]+", value) and re.search(r"[\d_]|\w\.\w\w", value) for value in values):
+        return "identifiers"  # seg-12, menu.file.open, or a web address
+    return None
 
 
 @dataclass(frozen=True)
@@ -83,12 +98,9 @@ class Sides:
 
     def check(self, texts: Sequence[str], label: str, place: str) -> None:
         """Refuse a column that was found without `columns`, if its first values are no sentences."""
-        values = {text.strip() for text in texts} - {""}
-        numbers = all(re.fullmatch(r"[-\d.,:/ ]+", value) for value in values)
-        codes = all(re.fullmatch(r"[a-z]{2,3}([-_]\w+)?", value) and parse_language(value) for value in values)
-        if len(texts) > 1 and values and not self.columns and (numbers or (codes and 2 * len(values) <= len(texts))):
+        if len(texts) > 1 and not self.columns and (kind := _other_than_text(texts)):
             raise UserError(
-                f"{place}: {label} holds {'numbers' if numbers else 'language codes'}, not text; "
+                f"{place}: {label} holds {kind}, not text; "
                 "name the source's and the target's column with `columns: [source, target]`"
             )
 

@@ -15,6 +15,7 @@ from nmt.text.languages import language_code
 HEADER_ROWS = 20  # a header is looked for this far down
 SAMPLE_ROWS = 200
 LABEL_WORDS = FILLERS.union(*ROLES, {"id", "lang", "language", "string", "input", "output", "col", "column"})
+ERRORS = {"#N/A", "#VALUE!", "#NAME?", "#REF!", "#ERROR!"}  # what a spreadsheet exports for a failed formula
 
 Row = tuple[int, list[str]]  # line number, cells
 
@@ -31,7 +32,7 @@ def _filled(cells: list[str]) -> list[str]:
 
 
 def _cell(cells: list[str], position: int) -> str:
-    return cells[position] if position < len(cells) else ""
+    return cells[position] if position < len(cells) and cells[position] not in ERRORS else ""
 
 
 def _is_label(cell: str) -> bool:
@@ -40,7 +41,7 @@ def _is_label(cell: str) -> bool:
 
 
 def _is_short(cell: str) -> bool:
-    return bool(re.fullmatch(r"[\w-]{1,20}( [\w-]{1,20})?", cell.strip()))
+    return bool(re.fullmatch(r"[\w-]{1,20}( [\w-]{1,20})?:?", cell.strip()))
 
 
 def _may_be_header(cells: list[str], below: list[list[str]], sides: Sides) -> bool:
@@ -75,8 +76,20 @@ class Table:
         for candidates in (by_language, map(self.sides.find_roles, rows)):
             for index, found in enumerate(candidates):
                 if found:
+                    self._check_title(index, found)
                     return Layout(*found, index + 1, rows[index])
         return None
+
+    def _check_title(self, header: int, positions: tuple[int, int]) -> None:
+        """In a word list without a header, `English, German` is one more pair, and the rows above it are no title."""
+        line, labels = self.head[header]
+        above = [[_cell(cells, at).strip() for at in positions] for n, cells in self.head[:header] if n >= line - 2]
+        pairs = [row for row in above if all(row) and not any(_is_label(cell) or cell.endswith(":") for cell in row)]
+        if len(pairs) == 2 and not self.sides.columns:
+            raise UserError(
+                f"{self._place(header)}: this looks like a header ({listed(labels)}), but the rows above it look like "
+                "pairs; set `columns: [source, target]` to two of its names, or to `[1, 2]` if it is no header"
+            )
 
     def _numbers(self) -> list[int]:
         """`columns: [2, 3]` as positions."""

@@ -29,6 +29,11 @@ SAVED = {
     "names.tsv": "Deutsch\tEnglish\n" + SWAPPED,
     "labels.tsv": "text_de\tSource (en-US)\n" + SWAPPED,
     "flores.tsv": "sentence_deu_Latn\tsentence_eng_Latn\n" + SWAPPED,
+    "colons.tsv": "German:\tEnglish*\n" + SWAPPED,
+    "flattened.tsv": "translation.de\ttranslation.en\n" + SWAPPED,
+    "comment.tsv": "# de\ten\n" + SWAPPED,
+    "details.tsv": "Project:\tManual\nClient:\tA shop\nde\ten\n" + SWAPPED,
+    "bars.csv": "en|de\n" + TSV.replace("\t", "|"),
     "roles.tsv": "Target text\tsourceText\n" + SWAPPED,
     "two-rows.tsv": "Source\tTarget\nde\ten\n" + SWAPPED,
     "notes.tsv": "de\ten\tEnglish notes\n" + SWAPPED.replace("\n", "\tnone\n"),
@@ -47,6 +52,11 @@ def test_a_table_as_people_save_it(read, name):
         ("a.tsv", "fr\tit\n" + TSV, "looks like a header"),
         ("a.tsv", "sentence1\tsentence2\n" + TSV, "looks like a header"),
         ("a.tsv", "Quelle\tZiel\n" + TSV * 2, "looks like a header"),
+        ("a.tsv", "Old version:\tNew version:\n" + TSV * 2, "looks like a header"),
+        ("a.tsv", "cat\tKatze\ndog\tHund\nGerman\tEnglish\n", "line 3: .* the rows above it look like pairs"),
+        ("a.tsv", "seg-1\tOne.\tEins.\nmenu.two\tTwo.\tZwei.\n", "column 1 holds identifiers"),
+        ("a.tsv", "https://example.org/\tOne.\tEins.\n" * 2, "column 1 holds identifiers"),
+        ("a.csv", "Yes, sir.|Jawohl.\n", "commas and vertical bars"),
         ("a.tsv", "1\tOne.\tEins.\n2\tTwo.\tZwei.\n", "column 1 holds numbers"),
         ("a.tsv", "en\tde\tOne.\tEins.\n" * 3, "column 1 holds language codes"),
         ("a.tsv", "en\tde-DE\tde-CH\n", "`de-DE`, `de-CH` fit `en` and `de` equally well"),
@@ -101,8 +111,8 @@ def test_quotes_in_a_plain_tsv_are_text(read):
 
 
 def test_shifted_and_untranslated_rows_are_marked(read):
-    found = read("a.csv", "en,de\nYes, it is.,Ja.\nNo.,\nOne.,Eins.\n")
-    assert found == [("Yes", "it is.", "extra columns"), ("No.", "", "untranslated"), ("One.", "Eins.")]
+    found = read("a.csv", "en,de\nYes, it is.,Ja.\nNo.,\nNo.,#N/A\nOne.,Eins.\n")
+    assert found == [("Yes", "it is.", "extra columns"), *[("No.", "", "untranslated")] * 2, ("One.", "Eins.")]
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
