@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
+from math import isnan
 from typing import Any, NamedTuple
 
 from nmt.errors import UserError
@@ -72,7 +73,7 @@ def _text(record: Record, spellings: list[str], name: str) -> str:
         value = record.texts.get(label)
         if isinstance(value, list | dict | bytes):
             raise UserError(f"{name}, line {record.line}: `{label}` holds no plain text; give each side as one string")
-        if value is not None:
+        if value is not None and not (isinstance(value, float) and isnan(value)):  # NaN is a gap in pandas
             return segment(str(value), name, record.line)
     return ""
 

@@ -18,11 +18,21 @@ from nmt.text.lines import open_binary
 FINISHED = {"translated", "reviewed", "signed-off", "final"}
 
 
+def _is_translatable(element: etree._Element) -> bool:
+    """The nearest `translate` counts, so a group passes it on to its units."""
+    return element.xpath("string(ancestor-or-self::*[@translate][1]/@translate)") != "no"
+
+
+def _has_gaps(target: etree._Element | None) -> bool:
+    """Whether a target that is divided into sentences still lacks some of them."""
+    return target is not None and bool(target.xpath(".//*[@mtype='seg'][not(node())]"))
+
+
 def _skipped(unit: Any) -> str | None:
     """From the stated state. The toolkit's `isfuzzy` wants `approved="yes"`, which most files never write."""
     target = {} if unit.target_dom is None else unit.target_dom.attrib
     state = target.get("state") or unit.xmlelement.get("state", "")  # on <target> in 1.2, on <segment> in 2
-    if not unit.istranslatable():
+    if not _is_translatable(unit.xmlelement) or _has_gaps(unit.target_dom):
         return UNTRANSLATED
     if state in FINISHED or unit.isapproved():
         return None

@@ -53,3 +53,8 @@ def test_columns_reach_past_the_first_records(read):
 def test_refusals(read, text, cause):
     with pytest.raises(UserError, match=cause):
         read("a.jsonl", text)
+
+
+def test_nan_is_a_missing_translation(read):
+    text = '{"en": "One.", "de": NaN}\n{"en": "Two.", "de": "Zwei."}\n'
+    assert read("a.jsonl", text) == [("One.", "", "untranslated"), ("Two.", "Zwei.")]

@@ -147,3 +147,18 @@ def test_xliff_2(read):
       <file id="g"><group id="b"><unit id="c"><segment><source>Drei.</source></segment></unit></group></file>
     </xliff>"""
     assert read("a.xlf", text) == [ONE, ("Two.", "Zwei.", "fuzzy"), ("", "Drei.", "untranslated")]
+
+
+def test_xliff_groups_pass_on_translate_and_half_a_target_is_none(read):
+    text = """<xliff version="1.2" xmlns="urn:oasis:names:tc:xliff:document:1.2">
+    <file source-language="en" target-language="de"><body>
+      <group translate="no">
+        <trans-unit id="1"><source>One.</source><target>Eins.</target></trans-unit>
+        <trans-unit id="2" translate="yes"><source>Two.</source><target>Zwei.</target></trans-unit>
+      </group>
+      <trans-unit id="3">
+        <source>Go. Stop.</source><target><mrk mtype="seg" mid="1">Geh.</mrk> <mrk mtype="seg" mid="2"/></target>
+      </trans-unit>
+    </body></file></xliff>"""
+    expected = [("One.", "Eins.", "untranslated"), ("Two.", "Zwei."), ("Go. Stop.", "Geh.", "untranslated")]
+    assert read("a.xlf", text) == expected
