@@ -24,6 +24,7 @@ FORMATS = {
     **dict.fromkeys([".xlf", ".xliff"], "xliff"),
     ".po": "po",
 }
+HIDDEN = (".", "~$")  # such as macOS's ._a.tsv, and Excel's ~$a.xlsx beside an open workbook
 
 
 def _expand(pattern: Path) -> dict[Any, Path]:
@@ -35,8 +36,9 @@ def _expand(pattern: Path) -> dict[Any, Path]:
     literals = re.split(r"(?:\*\*/|[*?]|\[.+?\])+", glob)
     if len(literals) == 1:
         raise UserError(f"{pattern}: no such file; check the path and `data.root`")
+    hidden = () if pattern.name.startswith(HIDDEN) else HIDDEN
     try:
-        files = [path for path in folder.glob(glob) if not path.is_dir()]
+        files = [path for path in folder.glob(glob) if not path.is_dir() and not path.name.startswith(hidden)]
     except ValueError as error:
         raise UserError(f"{pattern}: {error}") from None
     if not files:

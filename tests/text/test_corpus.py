@@ -100,3 +100,10 @@ class TestRealFiles:
         with pytest.raises(UserError, match="`columns"):
             self.pairs(name, "en", "fr")
         assert len(self.pairs(name, "en", "fr", columns=("sourceString", "targetString"))) == 336
+
+
+def test_a_glob_leaves_out_hidden_files_unless_it_asks_for_them(tmp_path):
+    for name in ("a.tsv", "._a.tsv", "~$a.tsv"):
+        (tmp_path / name).touch()
+    assert corpus_files(Corpus(file=tmp_path / "*.tsv")) == [tmp_path / "a.tsv"]
+    assert corpus_files(Corpus(file=tmp_path / ".*.tsv")) == [tmp_path / "._a.tsv"]
