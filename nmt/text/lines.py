@@ -99,7 +99,7 @@ def _undecodable(error: UnicodeError, name: str, number: int, encoding: str) -> 
         number += error.object[: error.start].decode(error.encoding, "ignore").count("\n")
     return UserError(
         f"{name}, line {number}: not {encoding.upper()} text; save it as UTF-8, "
-        "or for a corpus set its `encoding`, such as cp1252 or utf-16"
+        "or name its encoding, such as cp1252 or utf-16, with `encoding` in a configuration or --encoding in a command"
     )
 
 

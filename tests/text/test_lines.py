@@ -92,7 +92,7 @@ def test_cr_line_ends_are_refused_by_name(repeats):
 
 def test_another_encoding_is_refused_with_its_line_and_read_when_named():
     data = b"plain line\n" * 9999 + "café\n".encode("cp1252")
-    with pytest.raises(UserError, match=r"input, line 10000: not UTF-8.*`encoding`"):
+    with pytest.raises(UserError, match=r"input, line 10000: not UTF-8.*`encoding`.*--encoding"):
         lines_of(data)
     assert lines_of(data, "cp1252")[-1] == "café"
 
