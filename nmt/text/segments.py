@@ -89,7 +89,3 @@ def split_lines(lines: Sequence[str], lang: str, limits: SegmentLimits, tokenize
         return [part for sentence in sentences for part in _cut(sentence, limits, tokenizer)]
 
     return [split(line) for line in lines]
-
-
-def split_line(line: str, lang: str, limits: SegmentLimits, tokenizer: Tokenizer) -> list[str]:
-    return split_lines([line], lang, limits, tokenizer)[0]

@@ -2,11 +2,17 @@ import random
 
 import pytest
 
-from nmt.text.segments import SegmentLimits, split_line, split_lines
+from nmt.config.schema import DataConfig
+from nmt.model.positions import MAX_POSITIONS
+from nmt.text.segments import SegmentLimits, split_lines
 from nmt.text.tokenizer import train_tokenizer
 
 SENTENCES = [f"The {who} {does} in the park." for who in ("dog", "girl", "man", "heron") for does in ("runs", "sleeps")]
 LIMITS = SegmentLimits(max_pieces=80, max_sentences=1)
+
+
+def split(line, *settings):
+    return split_lines([line], *settings)[0]
 
 
 @pytest.fixture(scope="module")
@@ -27,24 +33,24 @@ def tokenizer():
     ],
 )
 def test_one_sentence_stays_whole(tokenizer, lang, line):
-    assert split_line(line, lang, LIMITS, tokenizer) == [line]
+    assert split(line, lang, LIMITS, tokenizer) == [line]
 
 
 def test_only_more_sentences_than_in_training_are_split(tokenizer):
     lines = [" ".join(SENTENCES[:count]) for count in (1, 2, 8)]
     assert split_lines(lines, "en", LIMITS, tokenizer) == [SENTENCES[:1], SENTENCES[:2], SENTENCES]
     assert split_lines(lines, "en", SegmentLimits(80, 2), tokenizer) == [lines[:1], lines[1:2], SENTENCES]
-    assert split_line("今日は晴れ。明日は雨？", "ja", LIMITS, tokenizer) == ["今日は晴れ。", "明日は雨？"]
+    assert split("今日は晴れ。明日は雨？", "ja", LIMITS, tokenizer) == ["今日は晴れ。", "明日は雨？"]
 
 
 def test_sentences_are_found_across_windows(tokenizer):
-    assert split_line(" ".join(SENTENCES * 200), "en", LIMITS, tokenizer) == SENTENCES * 200
+    assert split(" ".join(SENTENCES * 200), "en", LIMITS, tokenizer) == SENTENCES * 200
 
 
 def test_a_long_sentence_is_cut_at_clauses_before_spaces(tokenizer):
     clause = "the dog runs in the park,"
-    assert split_line(" ".join([clause] * 9), "en", SegmentLimits(10, 1), tokenizer) == [clause] * 9
-    parts = split_line(" ".join(["heron"] * 5000), "en", LIMITS, tokenizer)
+    assert split(" ".join([clause] * 9), "en", SegmentLimits(10, 1), tokenizer) == [clause] * 9
+    parts = split(" ".join(["heron"] * 5000), "en", LIMITS, tokenizer)
     assert " ".join(parts).split(" ") == ["heron"] * 5000 and len(parts) < 200
 
 
@@ -63,4 +69,10 @@ def test_limits_follow_the_usual_training_source(tokenizer):
     assert rare == SegmentLimits(32, 1)
     paragraph = " ".join(SENTENCES)
     usual = SegmentLimits.measure([*SENTENCES, paragraph], "en", tokenizer)
-    assert split_line(paragraph, "en", usual, tokenizer) == [paragraph]
+    assert split(paragraph, "en", usual, tokenizer) == [paragraph]
+
+
+def test_the_longest_segment_that_any_configuration_allows_fits_the_model(tokenizer):
+    most = DataConfig.model_json_schema()["properties"]["max_length"]["maximum"]
+    limits = SegmentLimits.measure([" ".join(["the"] * most)], "en", tokenizer)
+    assert most <= limits.max_pieces <= MAX_POSITIONS - 2  # the tag and EOS
