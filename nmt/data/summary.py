@@ -13,19 +13,20 @@ from nmt.data.encoded import SIDES
 from nmt.data.spool import Spool
 from nmt.data.text_pairs import TextPairs, corpus_name
 from nmt.text import alignment
-from nmt.text.cleaning import draw
+from nmt.text.cleaning import draw, hash_texts, is_among
 from nmt.text.corpus import Pair
-from nmt.text.languages import same_language
+from nmt.text.languages import same_language, separates_words
 from nmt.text.tokenizer import Tokenizer
 
 PERCENTILES = (5, 50, 95, 100)
 EXAMPLE_CHARS = 30
 SAMPLE_PAIRS = 1000
+MAX_SHARED = 0.05  # of a validation or test set's sources; a few short ones recur in any corpus
 
 
 class SideSummary(BaseModel):
     pieces: list[int]  # in a kept sentence, at each of PERCENTILES
-    pieces_per_word: float
+    pieces_per_word: float | None  # None where no spaces show the words
 
 
 class CorpusSummary(BaseModel):
@@ -46,7 +47,8 @@ class CorpusSummary(BaseModel):
         lines = [f"{label:<16}{count:>11,}  {note}".rstrip() for label, count, note in rows]
         lines.append(f"{'pieces':<16}" + "".join(f"{f'{share}%':>6}" for share in PERCENTILES) + "  per word")
         for name, side in (("source", self.source), ("target", self.target)):
-            lines.append(f"  {name:<14}" + "".join(f"{n:>6}" for n in side.pieces) + f"{side.pieces_per_word:>10.2f}")
+            per_word = f"{side.pieces_per_word:.2f}" if side.pieces_per_word else "-"
+            lines.append(f"  {name:<14}" + "".join(f"{n:>6}" for n in side.pieces) + f"{per_word:>10}")
         lines += [f"Warning: {warning}" for warning in self.warnings]
         return f"{self.name}\n" + indent("\n".join(lines), "  ")
 
@@ -71,28 +73,41 @@ def _describe(pair: Pair) -> str:
     return f'line {pair.line}: "{source}" | "{target}"'
 
 
-def _side(lengths: np.ndarray, sample: list[str], tokenizer: Tokenizer) -> SideSummary:
+def _side(lengths: np.ndarray, sample: list[str], lang: str, tokenizer: Tokenizer) -> SideSummary:
     text = " ".join(sample)
     pieces = np.percentile(lengths, PERCENTILES, method="nearest").tolist()
-    return SideSummary(pieces=pieces, pieces_per_word=round(tokenizer.count(text) / len(text.split()), 2))
+    per_word = round(tokenizer.count(text) / len(text.split()), 2) if separates_words(lang) else None
+    return SideSummary(pieces=pieces, pieces_per_word=per_word)
 
 
 def _warnings(
     spool: Spool, span: slice, sample: alignment.Texts, others: dict[str, alignment.Texts], data: DataConfig
 ) -> Iterator[str]:
-    chars = (spool.column(f"{side}_chars", np.int32, span) for side in SIDES)
+    chars = [spool.column(f"{side}_chars", np.int32, span) for side in SIDES]
     if found := alignment.find_shift(*chars):
         pair, shift = next(spool.pairs(np.array([span.start + found[0]]))), found[1]
         place = f"{abs(shift)} line(s) further {'down' if shift > 0 else 'up'}"
         yield f"the sides look misaligned: near {pair.file}, line {pair.line}, each source matches the target {place}"
     elif alignment.look_unrelated(sample):
         yield "the sides look misaligned: the length of a source says little about that of its target"
+    elif (start := alignment.find_unrelated(*chars)) is not None:
+        pair = next(spool.pairs(np.array([span.start + start])))
+        yield f"the sides look misaligned in part: after {pair.file}, line {pair.line}, their lengths do not match"
     if alignment.look_swapped(sample, data.source_lang, data.target_lang):
         yield f"the sides look swapped: the source should be `{data.source_lang}` and the target `{data.target_lang}`"
     elif not same_language(data.source_lang, data.target_lang):
         for name, other in others.items():
             if alignment.look_opposite(sample, other):
                 yield f"the sides look swapped, here or in {name}"
+
+
+def _shared_sources(spool: Spool, span: slice, given: dict[str, TextPairs]) -> Iterator[str]:
+    """Only whole pairs are kept out of training, so another translation of the same source stays in."""
+    for key, pairs in given.items():
+        trained, wanted = spool.column("source_hash", np.int64, span), hash_texts(pairs.sources)
+        share = np.isin(wanted, trained[is_among(trained, wanted) & (spool.verdict[span] == 0)]).mean()
+        if share > MAX_SHARED:
+            yield f"{share:.0%} of the sources of `data.{key}` occur here with another target, which flatters its score"
 
 
 def summarise(
@@ -118,9 +133,9 @@ def summarise(
             held_out=int(held[span].sum()),
             dropped={reason: len(indices) for reason, indices in dropped},
             examples={reason: _describe(next(spool.pairs(indices[:1]))) for reason, indices in dropped},
-            source=_side(lengths["source"][span][kept], sample[0], tokenizer),
-            target=_side(lengths["target"][span][kept], sample[1], tokenizer),
-            warnings=list(_warnings(spool, span, sample, others, data)),
+            source=_side(lengths["source"][span][kept], sample[0], data.source_lang, tokenizer),
+            target=_side(lengths["target"][span][kept], sample[1], data.target_lang, tokenizer),
+            warnings=[*_warnings(spool, span, sample, others, data), *_shared_sources(spool, span, given)],
         )
         corpora.append(summary)
         others.setdefault("the first corpus", sample)

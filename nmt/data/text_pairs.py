@@ -1,5 +1,7 @@
 """Validation and test sets, which stay text and are never filtered."""
 
+import logging
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,6 +14,8 @@ from nmt.errors import UserError
 from nmt.run_dir import atomic
 from nmt.text.cleaning import hash_pairs, hash_texts
 from nmt.text.corpus import read_pairs
+
+log = logging.getLogger(__name__)
 
 
 def corpus_name(corpus: Corpus) -> str:
@@ -29,7 +33,10 @@ class TextPairs:
         """Every pair, except units that the file itself marks as unfit, such as untranslated ones."""
         if corpus.tag and corpus.tag not in {trained.tag for trained in data.train}:
             raise UserError(f"{corpus_name(corpus)}: no training corpus has the tag `{corpus.tag}`; use one of theirs")
-        pairs = [p for p in read_pairs(corpus.under(data.root), data.source_lang, data.target_lang) if not p.skipped]
+        found = list(read_pairs(corpus.under(data.root), data.source_lang, data.target_lang))
+        pairs = [pair for pair in found if not pair.skipped]
+        for reason, count in Counter(pair.skipped for pair in found if pair.skipped).items():
+            log.warning("%s: %d of its %d entries are left out (%s)", corpus_name(corpus), count, len(found), reason)
         if not any(pair.source and pair.target for pair in pairs):
             raise UserError(f"{corpus_name(corpus)} holds no pairs; name other files, or leave this set out")
         return cls([pair.source for pair in pairs], [pair.target for pair in pairs], corpus.tag)

@@ -30,12 +30,27 @@ def find_shift(source_lengths: np.ndarray, target_lengths: np.ndarray) -> tuple[
     return (int(starts[shifted[0]]), shifts[spread[:, shifted[0]].argmin()]) if len(shifted) else None
 
 
+def find_unrelated(source_lengths: np.ndarray, target_lengths: np.ndarray) -> int | None:
+    """The start of a stretch of pairs whose lengths vary, but not together."""
+    if (last := len(source_lengths) - WINDOW) < 0:
+        return None
+    starts = np.linspace(0, last, min(2 * last // WINDOW + 1, 1000), dtype=int)
+    for start in starts.tolist():
+        lengths = np.array([side[start : start + WINDOW] for side in (source_lengths, target_lengths)])
+        if lengths.all() and _are_unrelated(lengths, least_spread=0.3):
+            return start
+    return None
+
+
+def _are_unrelated(lengths: np.ndarray, least_spread: float) -> bool:
+    """In true translations, long sources have long targets. `lengths` has a row for each side."""
+    logs = np.log(lengths)
+    return bool(logs.std(axis=1).min() > least_spread and np.corrcoef(logs)[0, 1] < 0.3)
+
+
 def look_unrelated(sample: Texts) -> bool:
-    """In true translations, long sources have long targets."""
-    if len(sample[0]) < WINDOW:
-        return False
-    lengths = np.log([list(map(len, side)) for side in sample])
-    return bool(lengths.std(axis=1).min() > 0.15 and np.corrcoef(lengths)[0, 1] < 0.3)
+    lengths = np.array([list(map(len, side)) for side in sample])
+    return len(sample[0]) >= WINDOW and _are_unrelated(lengths, least_spread=0.15)
 
 
 def _fit(lines: Sequence[str], lang: str) -> tuple[float, float]:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 PLACEHOLDERS = {"src", "tgt", "trg"}  # ISO 639 assigns these too, but nobody means those languages
 WITHOUT_SPACES = {"zh", "ja", "bo", "dz", "ii"}  # Thai, Lao, Khmer and Burmese do put spaces between sentences
+WITHOUT_WORD_SPACES = WITHOUT_SPACES | {"th", "lo", "km", "my"}
 
 
 @cache
@@ -89,3 +90,7 @@ def language_code(name: str) -> str:
 def uses_spaces(lang: str) -> bool:
     """Whether a space goes between two sentences."""
     return language_code(lang) not in WITHOUT_SPACES
+
+
+def separates_words(lang: str) -> bool:
+    return language_code(lang) not in WITHOUT_WORD_SPACES

@@ -286,3 +286,32 @@ def test_chinese_english_survives_cleaning():
     root = Path(os.environ["NMT_CORPORA"], "ntrex")
     data = prepared(root=root, target_lang="zh", train={"source": "eng.txt", "target": "zho-CN.txt"})
     assert data.summary.totals()["kept"] > 1990 and "Warning" not in data.summary.table()
+
+
+def test_another_translation_of_a_validation_source_stays_with_a_warning():
+    others = [(source, f"{target}!") for source, target in synthetic(10, 1000)[:3]]
+    write("train", synthetic(200) + others)
+    data = prepared(valid=VALID, test=TEST)
+    assert training_pairs(data) == synthetic(200) + others
+    (warning,) = data.summary.corpora[0].warnings
+    assert "30% of the sources of `data.valid`" in warning
+
+
+def test_entries_left_out_of_a_test_set_are_reported(caplog):
+    Path("test.csv").write_text("en,de\nYes, it is.,Ja.\nOne.,Eins.\n")
+    assert prepared(test={"file": "test.csv"}).test.sources == ["One."]
+    assert "test.csv: 1 of its 2 entries are left out (extra columns)" in caplog.text
+
+
+def test_a_script_without_spaces_has_no_pieces_per_word():
+    write("train", [(source, "犬" * len(source)) for source, _ in synthetic(200)])
+    *_, source_row, target_row = prepared(target_lang="ja").summary.table().splitlines()
+    assert 1 <= float(source_row.split()[-1]) < 2 and target_row.endswith(" -")
+
+
+def test_a_misaligned_stretch_is_warned_of_with_its_place():
+    sources, targets = map(list, zip(*synthetic(1000), strict=True))
+    targets[600:800] = reversed(targets[600:800])
+    write("train", list(zip(sources, targets, strict=True)))
+    (warning,) = prepared().summary.corpora[0].warnings
+    assert "misaligned in part" in warning and 500 < int(warning.split("line ")[1].split(",")[0]) < 700
