@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 SEARCHED_LENGTHS = 4  # source lengths compared for each gap; more would fill rows little better
-EXPECTED_FILL = 0.98
+EXPECTED_FILL = 0.99
 
 Lengths = tuple[int, int]  # of a source and a target
 
@@ -22,10 +22,8 @@ class Plan:
 
 def narrowest_widths(mean_source: float, mean_target: float) -> Lengths:
     """Rows for two or three sentences, since attention's cost grows with the width, in the corpus's own proportion."""
-    ratio = mean_source / mean_target
-    least = max(32, 8 * math.ceil(2.5 * mean_target / 8))
-    options = [(8 * max(1, round(target * ratio / 8)), target) for target in range(least, least + 24, 8)]
-    return min(options, key=lambda widths: abs(math.log(widths[0] / widths[1] / ratio)) + widths[1] / least / 20)
+    target = max(32, 16 * math.ceil(2.5 * mean_target / 16))
+    return 2 * max(1, round(target * mean_source / mean_target / 2)), target
 
 
 def rows_per_batch(batch_tokens: int, target_width: int) -> int:
@@ -61,6 +59,15 @@ class Packer:
                 searched += 1
         return best
 
+    def _next(self, source_gap: int, target_gap: int) -> Lengths | None:
+        """The best fit, unless it leaves a gap that nothing fits, and two shorter pairs would fill the row better."""
+        one = self._best_fit(source_gap, target_gap)
+        if not one or one == (source_gap, target_gap) or self._best_fit(source_gap - one[0], target_gap - one[1]):
+            return one
+        half = self._best_fit(source_gap // 2, target_gap // 2)
+        rest = half and self._best_fit(source_gap - half[0], target_gap - half[1])
+        return half if half and rest and sum(half) + sum(rest) > sum(one) else one
+
     def _take(self, source: int, target: int) -> int:
         alike = self.pairs[source, target]
         pair = alike.pop()
@@ -74,7 +81,7 @@ class Packer:
     def fill_row(self, source_gap: int, target_gap: int, first: Lengths | None = None) -> list[int]:
         """Take pairs until no other fits, starting with one of the lengths `first`."""
         row = []
-        while lengths := first or self._best_fit(source_gap, target_gap):
+        while lengths := first or self._next(source_gap, target_gap):
             row.append(self._take(*lengths))
             source_gap, target_gap, first = source_gap - lengths[0], target_gap - lengths[1], None
         return row

@@ -30,7 +30,7 @@ class Hypothesis(NamedTuple):
 class Pruning:
     """Keeps the beam wide only where the model is unsure."""
 
-    margin: float = 2.5  # how far a hypothesis's log-probability may lag its sentence's best
+    margin: float = 1.5  # how far a hypothesis's log-probability may lag its sentence's best
     free_tokens: int = 2  # a hypothesis goes if even so many more, at no cost, would not beat a finished one
 
 

@@ -29,6 +29,11 @@ def product(x: Tensor, weight: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], "")
 
 
+def add_product(total: Tensor, x: Tensor, weight: Tensor) -> Tensor:
+    """total += x W', outside autograd."""
+    return total.add_(product(x, weight)) if _prefers_onednn(x, weight) else total.addmm_(x, weight.T)
+
+
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
@@ -67,7 +72,9 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 def _softmax(products: Tensor, d_head: int, mask: Tensor) -> Tensor:
     scores = torch.add(mask, products, alpha=d_head**-0.5)
-    return scores.softmax(-1, dtype=torch.float32).to(products.dtype)  # on short rows, faster than a softmax in bf16
+    if scores.shape[-1] % 32:  # a CPU's bf16 softmax takes 32 at a time, and the rest one by one
+        return scores.float().softmax(-1).to(products.dtype)
+    return scores.softmax(-1)
 
 
 class _Attention(torch.autograd.Function):
@@ -84,8 +91,10 @@ class _Attention(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         query, key, value, weights = ctx.saved_tensors
         grad = grad.contiguous()
-        score_grad = torch._softmax_backward_data(grad @ value.mT, weights, -1, weights.dtype)
-        score_grad *= query.shape[-1] ** -0.5
+        scale, flat_grad, flat_value = query.shape[-1] ** -0.5, grad.flatten(0, 1), value.flatten(0, 1)
+        weights_grad = torch.empty_like(weights)
+        weights_grad.flatten(0, 1).baddbmm_(flat_grad, flat_value.mT, beta=0, alpha=scale)
+        score_grad = torch._softmax_backward_data(weights_grad, weights, -1, weights.dtype)
         return score_grad @ key, score_grad.mT @ query, weights.mT @ grad, None
 
 

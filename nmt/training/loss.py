@@ -1,5 +1,6 @@
 """Cross-entropy with label smoothing (section 5.4), without ever holding the logits of a whole batch."""
 
+import math
 from typing import Any
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor, nn
 
 from nmt.data.batch import Batch
 from nmt.model.transformer import Transformer
-from nmt.runtime.kernels import product
+from nmt.runtime.kernels import add_product, product
 from nmt.text.tokenizer import PAD
 
 CPU_CHUNK, GPU_CHUNK = 512, 8192  # tokens whose logits exist at one time
@@ -24,23 +25,24 @@ class _CrossEntropy(torch.autograd.Function):
     def forward(ctx: Any, states: Tensor, embedding: Tensor, targets: Tensor, smoothing: float) -> Tensor:
         real = (targets != PAD)[:, None]
         states, table = states * real, embedding.to(states.dtype)
-        state_grads, table_grad, losses = [], torch.zeros_like(embedding), []
-        chunk = CPU_CHUNK if states.is_cpu else GPU_CHUNK
-        wide = torch.float32 if states.dtype == torch.float16 else states.dtype  # fp16 rounds small p to zero
-        for x, target in zip(states.split(chunk), targets[:, None].split(chunk), strict=True):
+        state_grads, table_grad, losses = [], torch.zeros_like(table), []
+        parts = math.ceil(len(states) / (CPU_CHUNK if states.is_cpu else GPU_CHUNK))
+        for x, target in zip(states.chunk(parts), targets[:, None].chunk(parts), strict=True):
             logits = product(x, table)  # (chunk, vocab_size)
-            p = logits.softmax(1, dtype=wide)
+            target_logit = logits.gather(1, target).float()
+            p = logits.float() if logits.dtype == torch.float16 else logits  # fp16 would round small p to zero
+            torch.softmax(p, 1, out=p)
             p_target = p.gather(1, target).float()
-            losses.append(smoothing * logits.gather(1, target).float() - p_target.clamp_min(1e-37).log())
+            losses.append(smoothing * target_logit - p_target.clamp_min(1e-37).log())
             if ctx.needs_input_grad[0]:
-                p[torch.arange(len(p), device=p.device)[:, None], target] = (p_target - (1 - smoothing)).to(wide)
+                p[torch.arange(len(p), device=p.device)[:, None], target] = (p_target - (1 - smoothing)).to(p.dtype)
                 error = p.to(x.dtype)
                 state_grads.append(product(error, table.T))
-                table_grad += product(error.T, x.T).float()
+                add_product(table_grad, error.T, x.T)
         mean_row, state_sum = embedding.mean(0), states.sum(0, dtype=torch.float32)
         if ctx.needs_input_grad[0]:
             state_grad = (torch.cat(state_grads) - (smoothing * mean_row).to(states.dtype)) * real
-            ctx.save_for_backward(state_grad, table_grad.sub_(state_sum * (smoothing / len(embedding))))
+            ctx.save_for_backward(state_grad, table_grad.float().sub_(state_sum * (smoothing / len(embedding))))
         return (torch.cat(losses) * real).sum() - smoothing * (state_sum @ mean_row)
 
     @staticmethod

@@ -1,34 +1,44 @@
-# The entrants of `run.sh race`, with budgets for Multi30k. Compare recipes by their validation BLEU.
+# The entrants of `run.sh race`, with budgets that take Multi30k to about 33 BLEU. Compare them by validation BLEU.
 
 # `config` overrides eole.yaml, `predict` overrides the settings of `eole predict`, and the shape is `preset`'s.
+# Eole learns far sooner from normal initial weights than from Xavier's, so every recipe has them.
 eole:
   noam:
-    preset: tiny
-    vocab_size: 8000
-    config:
-      training: {train_steps: 2400, batch_size: 4096, dropout: [0.15], average_decay: 0.0001}
-  cosine:
     preset: tiny
     vocab_size: 8000
     config:
       model: &rotary
         embeddings: {position_encoding_type: Rotary, normalize: true}
         rope_config: {rotary_interleave: false}
-      training: &cosine
-        train_steps: 1500
+      training: &noam
+        train_steps: 700
         batch_size: 2048
-        decay_method: cosine
-        learning_rate: 0.007
-        warmup_steps: 200
-        dropout: [0.05]
+        learning_rate: 0.6
+        warmup_steps: 150
+        dropout: [0.0]
         max_grad_norm: 1
-  cosine-normal:
+        param_init_method: normal
+        param_init: 0.05
+  cosine:
     preset: tiny
     vocab_size: 8000
     config:
       model: *rotary
-      training: {<<: *cosine, learning_rate: 0.004, dropout: [0.1], param_init_method: normal, param_init: 0.06}
+      training: &cosine {<<: *noam, decay_method: cosine, learning_rate: 0.004}
+  shallow:
+    preset: tiny
+    vocab_size: 5000
+    config:
+      model: {<<: *rotary, encoder: {layers: 3}, decoder: {layers: 1}}
+      training: {<<: *cosine, train_steps: 900, learning_rate: 0.006}
 
 # Each is a list of `--set` overrides of the configuration, whose own budget is dropped.
 nmt:
-  nmt: [model.preset=tiny, train.max_steps=800, train.batch_tokens=2048]
+  defaults: [train.max_epochs=1.5]
+  shallow-muon:
+    - model.encoder_layers=3
+    - model.decoder_layers=1
+    - train.max_epochs=1.7
+    - train.batch_tokens=2048
+    - train.lr=0.018
+    - train.valid_every=1000
