@@ -10,17 +10,21 @@ import torch
 T = TypeVar("T")
 
 MAX_WORKERS = 4  # more would queue for Python's lock
-SHARED_FROM = 64  # tokens; less is not worth a thread
+SHARED_FROM = 1024  # tokens; with fewer, the time goes to Python, which threads cannot share
+MOST_PADDED = 2  # a batch's size with its padding, in `batch_tokens`
 
 
-def _batches(lengths: Sequence[int], batch_tokens: int) -> list[list[int]]:
-    """Longest first, so that the last worker to finish has the least to do."""
-    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
-    batches, start = [], 0
-    while start < len(order):
-        size = max(1, batch_tokens // lengths[order[start]])
-        batches.append(order[start : start + size])
-        start += size
+def _batches(lengths: Sequence[int], batch_tokens: int, workers: int) -> list[list[int]]:
+    """Equal shares of the tokens, as many for each worker. Longest first, so that the last has the least to do."""
+    share = sum(lengths) / (workers * math.ceil(sum(lengths) / batch_tokens / workers) or 1)
+    batches: list[list[int]] = []
+    tokens = 0
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        if not batches or tokens >= share or len(batches[-1]) * lengths[batches[-1][0]] >= MOST_PADDED * batch_tokens:
+            batches.append([])
+            tokens = 0
+        batches[-1].append(index)
+        tokens += lengths[index]
     return batches
 
 
@@ -31,9 +35,9 @@ def map_batches(
     threads = torch.get_num_threads()
     # A step's operations are too small to share among cores, so each core takes a batch of its own.
     workers = min(threads, MAX_WORKERS) if device.type == "cpu" and sum(lengths) >= SHARED_FROM else 1
-    batches = _batches(lengths, min(batch_tokens, math.ceil(sum(lengths) / workers)) if workers > 1 else batch_tokens)
+    batches = _batches(lengths, batch_tokens, workers)
     run = torch.inference_mode()(function)
-    if workers == 1 or len(batches) == 1:
+    if workers == 1 or len(batches) <= 1:
         outputs = list(map(run, batches))
     else:
         pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))

@@ -4,7 +4,7 @@ Sizes are rounded up, so that the model sees few shapes: the CPU's kernels are b
 graph is recorded for one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -14,10 +14,12 @@ from nmt.data.batch import Rows, send
 from nmt.model.cache import GROWTH
 from nmt.model.transformer import Transformer
 
+CPU_GROUP, GPU_GROUP = 768, 16384  # tokens
+
 
 def round_up(size: int) -> int:
-    """To one of four sizes in each doubling."""
-    unit = 1 << max(0, size.bit_length() - 3)
+    """To one of eight sizes in each doubling."""
+    unit = 1 << max(0, size.bit_length() - 4)
     return -(-size // unit) * unit
 
 
@@ -32,10 +34,22 @@ def assign_slots(inherited: np.ndarray, slots: int) -> tuple[np.ndarray, np.ndar
     return assigned, movers
 
 
+def _groups(sources: list[list[int]], device: torch.device) -> Iterator[list[list[int]]]:
+    """Runs of the sources, which come longest first, that are alike in length and large enough to be worth a pass."""
+    least = CPU_GROUP if device.type == "cpu" else GPU_GROUP
+    start = 0
+    for index, source in enumerate(sources):
+        width = len(sources[start])
+        if (index - start) * width >= least and len(source) < 0.9 * width:
+            yield sources[start:index]
+            start = index
+    yield sources[start:]
+
+
 class Stepper:
     def __init__(self, model: Transformer, sources: list[list[int]]) -> None:
         self.model, self.device = model, model.embedding.device
-        self.cache = model.start(Rows.one_per_row(sources, round_up(max(map(len, sources)))).to(self.device))
+        self.cache = model.start(*(Rows.one_per_row(group).to(self.device) for group in _groups(sources, self.device)))
         self.position = 0
         self.slot = np.arange(len(sources))  # of each hypothesis in the cache
 

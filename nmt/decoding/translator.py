@@ -23,7 +23,7 @@ from nmt.text.languages import same_language, uses_spaces
 from nmt.text.lines import MAX_LINE_BYTES, normalise
 from nmt.text.segments import split_lines
 
-CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 8192, 32768  # of source, for beams up to 5
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 8192, 65536  # of source, in greedy search
 MAX_SCORED = 4000  # pieces, within the model's table of positions
 LENGTH_FACTOR, LENGTH_SLACK = 2, 10  # a translation's limit, from the length that its source predicts
 
@@ -88,7 +88,7 @@ class Translator:
         def score_batch(batch: list[int]) -> list[float]:
             return forced_log_probs(self.transformers, [source_ids[i] for i in batch], [target_ids[i] for i in batch])
 
-        log_probs = map_batches(score_batch, lengths, self.batch_tokens, self.device)
+        log_probs = map_batches(score_batch, lengths, self.batch_tokens // 4, self.device)
         return [PairScore(log_prob, len(ids)) for log_prob, ids in zip(log_probs, target_ids, strict=True)]
 
     def check_length(self, *sides: str, place: str) -> None:
@@ -156,7 +156,7 @@ class Translator:
             found = self._run([sources[index] for index in batch], propose, options.beam, options, pruning)
             return [ranked[: options.nbest] for ranked in found]
 
-        batch_tokens = self.batch_tokens * 5 // max(5, options.beam)
+        batch_tokens = max(1, self.batch_tokens * 3 // (2 + options.beam))
         return map_batches(search_batch, list(map(len, sources)), batch_tokens, self.device)
 
     def _sample(

@@ -3,6 +3,7 @@
 Shapes: `batch` counts rows; `source` and `target` are their widths; `hypotheses` counts partial translations.
 """
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -86,17 +87,28 @@ class Transformer(nn.Module):
         shifted = batch.target.tokens.roll(1, 1).where(target.position > 0, BOS)
         return self.decode(shifted, target.position, sentence_mask(target, target, self.dtype, causal=True), memories)
 
-    def start(self, rows: Rows) -> Cache:
-        """Encode one sentence a row, and make an empty cache with one hypothesis for each."""
-        where = layout(rows)
-        mask = padding_mask(where, self.dtype)
-        keys, values = torch.stack(self.encode(rows.tokens, where.position, mask), 1)
-        source, spare = KeyValues(keys.mT, values), -rows.tokens.shape[1] % GROWTH
-        source.resize(source.entries, source.length + spare)
-        past = KeyValues(
-            keys.new_zeros(*source.keys.shape[:4], GROWTH), keys.new_zeros(*keys.shape[:3], GROWTH, keys.shape[4])
-        )
-        return Cache(source, padding_mask(where, self.dtype, spare), past)
+    def start(self, *groups: Rows) -> Cache:
+        """Encode one sentence a row, and make an empty cache with one hypothesis for each.
+
+        Each group is encoded at its own width, so that short sentences do not pay for long ones.
+        """
+        sentences, widest = sum(len(rows.tokens) for rows in groups), max(rows.tokens.shape[1] for rows in groups)
+        source, past = (self._empty_cache(sentences, length) for length in (widest + -widest % GROWTH, GROWTH))
+        masks, first = [], 0
+        for rows in groups:
+            where, (count, width) = layout(rows), rows.tokens.shape
+            encoded = self.encode(rows.tokens, where.position, padding_mask(where, self.dtype))
+            for layer, (keys, values) in enumerate(encoded):
+                source.keys[layer, first : first + count, :, :, :width] = keys.mT
+                source.values[layer, first : first + count, :, :width] = values
+            masks.append(padding_mask(where, self.dtype, spare=source.length - width))
+            first += count
+        return Cache(source, torch.cat(masks), past)
+
+    def _empty_cache(self, entries: int, length: int) -> KeyValues:
+        shape, d_head = (self.arch.decoder_layers, entries, self.arch.heads), self.arch.d_head
+        zeros = partial(self.embedding.new_zeros, dtype=self.dtype)
+        return KeyValues(zeros((*shape, d_head, length)), zeros((*shape, length, d_head)))
 
     def step(self, tokens: Tensor, sentence: Tensor, position: Tensor, cache: Cache) -> Tensor:
         """Read one token of each hypothesis into the cache, and return the states that predict the next."""

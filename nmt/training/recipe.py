@@ -32,7 +32,7 @@ class Recipe:
 
     @classmethod
     def of(cls, config: Config) -> "Recipe":
-        settings = config.train.model_dump() | {"seed": config.seed}
+        settings: dict[str, Any] = config.train.model_dump() | {"seed": config.seed}
         return cls(**{field.name: settings[field.name] for field in fields(cls)})
 
 

@@ -119,6 +119,8 @@ def test_threads_and_batch_size_make_no_difference(trained, options, request, mo
     lines = [*LINES[:40], *JUMBLED]
     expected = trained.translate(lines, **options)
     request.getfixturevalue("four_threads")
+    monkeypatch.setattr("nmt.decoding.batching.SHARED_FROM", 0)
+    monkeypatch.setattr("nmt.decoding.stepper.CPU_GROUP", 16)
     assert trained.translate(lines, **options) == expected
     monkeypatch.setattr(trained, "batch_tokens", 64)
     assert trained.translate(lines, **options) == expected
