@@ -1,5 +1,7 @@
 """Which next tokens a hypothesis tries: the likeliest few, or one drawn at random."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,6 +9,7 @@ from torch import Tensor
 from nmt.text.tokenizer import EOS, Tokenizer
 
 BLOCK = 64
+WINDOWS = 1 << 21
 
 
 class Rules:
@@ -66,8 +69,18 @@ class Likeliest:
         return top_k(self.rules.apply(scores, must_end, blank, first=self.steps == 1), self.beam)
 
 
+@lru_cache(maxsize=2)
+def _gumbel_noise(vocab_size: int, device: torch.device) -> Tensor:
+    """(WINDOWS, vocab_size): overlapping windows on one fixed run of noise, which is cheaper than drawing it anew."""
+    noise = np.random.default_rng(0).gumbel(size=WINDOWS + vocab_size - 1)
+    return torch.from_numpy(noise).to(device, torch.float32).unfold(0, vocab_size, 1)
+
+
 class Sampled:
-    """`draws` holds each sentence's own uniform numbers, one a step, so its sample does not depend on the batch."""
+    """Adding Gumbel noise and taking the largest draws from the softmax, and rounding seldom changes the winner.
+
+    `draws` holds each sentence's own uniform numbers, one a step, so its sample does not depend on the batch.
+    """
 
     def __init__(self, rules: Rules, draws: np.ndarray, temperature: float, top_k: int | None, top_p: float | None):
         self.rules, self.draws, self.steps = rules, draws, 0
@@ -77,15 +90,15 @@ class Sampled:
         self, logits: Tensor, sentence: np.ndarray, must_end: np.ndarray, blank: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         log_probs = self.rules.apply(logits.float().log_softmax(1), must_end, blank, first=self.steps == 0)
-        candidates, tokens = log_probs, None
+        windows = _gumbel_noise(logits.shape[1], logits.device)
+        chosen = torch.from_numpy((self.draws[sentence, self.steps] * WINDOWS).astype(int)).to(logits.device)
+        noisy = windows[chosen].add_(log_probs, alpha=1 / self.temperature)
         if self.top_k or self.top_p:
-            candidates, tokens = log_probs.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
-        probs = (candidates / self.temperature).softmax(1)
-        if self.top_p:
-            probs *= probs.cumsum(1) - probs < self.top_p
-        cumulative = probs.cumsum(1)
-        draw = 1 - torch.from_numpy(self.draws[sentence, self.steps, None]).to(cumulative)  # never 0
-        token = torch.searchsorted(cumulative, draw * cumulative[:, -1:])
-        token = token if tokens is None else tokens.gather(1, token)
+            likeliest, tokens = log_probs.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
+            probs = (likeliest / self.temperature).softmax(1)
+            kept = probs.cumsum(1) - probs < (self.top_p or torch.inf)
+            token = tokens.gather(1, noisy.gather(1, tokens).where(kept, -torch.inf).argmax(1, keepdim=True))
+        else:
+            token = noisy.argmax(1, keepdim=True)
         self.steps += 1
         return log_probs.gather(1, token).cpu().numpy(), token.cpu().numpy()
