@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, count
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +14,9 @@ POOL_PAIRS = 1 << 15
 POOL_BATCHES = 64
 
 
-class Position(NamedTuple):
-    """A place in the stream. An epoch is read in pools, so that resuming costs one pool, however late it is."""
-
-    pool: int = 0  # counted over all epochs
-    batch: int = 0
-
-
 class Loader:
+    """An epoch is read in pools, so that resuming costs one pool, however late it is."""
+
     def __init__(self, corpus: EncodedCorpus, batch_tokens: int, seed: int, weights: Sequence[float] = ()) -> None:
         self.corpus, self.batch_tokens, self.seed = corpus, batch_tokens, seed
         self.sizes = np.array(corpus.sizes)
@@ -63,16 +57,16 @@ class Loader:
         source, target = self.corpus.source, self.corpus.target
         return Batch(_gather(source, pairs, counts, plan.widths), _gather(target, pairs, counts, plan.widths[::-1]))
 
-    def batches(self, start: Position) -> Iterator[tuple[Batch, Position, float]]:
-        """Each batch from `start` on, with the position after it and the epochs read by then."""
+    def batches(self, start: float = 0) -> Iterator[tuple[Batch, float]]:
+        """Each batch after `start` epochs, with the epochs read by then: a position that any batch size can resume."""
+        first, read = divmod(start * self.pools, 1)
         with ThreadPoolExecutor(1) as planner:
-            upcoming = planner.submit(self._plan, start.pool)
-            for pool in count(start.pool):
+            upcoming = planner.submit(self._plan, int(first))
+            for pool in count(int(first)):
                 pairs, plans = upcoming.result()
                 upcoming = planner.submit(self._plan, pool + 1)
-                for index in range(start.batch if pool == start.pool else 0, len(plans)):
-                    epochs = (pool + (index + 1) / len(plans)) / self.pools
-                    yield self._batch(pairs, plans[index]), Position(pool, index + 1), epochs
+                for index in range(round(read * len(plans)) if pool == first else 0, len(plans)):
+                    yield self._batch(pairs, plans[index]), (pool + (index + 1) / len(plans)) / self.pools
 
     def epoch(self) -> Iterator[Batch]:
         """Every pair once, as validation needs it."""

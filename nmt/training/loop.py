@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from nmt.config.schema import TrainConfig
 from nmt.data.batch import Batch
-from nmt.data.loader import Loader, Position
+from nmt.data.loader import Loader
 from nmt.errors import Interrupted, RunError
 from nmt.model.storage import save_model
 from nmt.run_dir import RunDir, atomic
@@ -44,7 +44,7 @@ class Trainer:
 
     def train(self) -> None:
         progress, settings, schedule = self.progress, self.settings, self.schedule
-        batches = self.loader.batches(Position(progress.pool, progress.batch))
+        batches = self.loader.batches(progress.epochs)
         self.stop.deferred = True
         self._recover_model()
         self.pause()
@@ -65,10 +65,10 @@ class Trainer:
         if progress.validated_step < progress.step:
             self.validate()
 
-    def step(self, batches: Iterator[tuple[Batch, Position, float]]) -> None:
+    def step(self, batches: Iterator[tuple[Batch, float]]) -> None:
         progress, started = self.progress, time.monotonic()
         progress.lr = self.learner.recipe.lr * self.schedule.factor()
-        batch, (progress.pool, progress.batch), progress.epochs = next(batches)
+        batch, progress.epochs = next(batches)
         progress.step += 1
         progress.target_tokens += batch.target_tokens
         self.learner.update(batch, progress.step, progress.lr)

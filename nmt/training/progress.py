@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 @dataclass
 class Progress:
     step: int = 0
-    pool: int = 0  # the loader's position
-    batch: int = 0
-    epochs: float = 0
+    epochs: float = 0  # the loader's position
     target_tokens: int = 0
     seconds: float = 0  # in training steps
     elapsed: float = 0  # in all commands so far, whatever they were doing

@@ -9,7 +9,7 @@ import pytest
 from nmt.config.load import check_config
 from nmt.data import loader as loader_module
 from nmt.data.encoded import EncodedCorpus
-from nmt.data.loader import Loader, Position
+from nmt.data.loader import Loader
 from nmt.data.prepare import prepare
 from nmt.run_dir import RunDir
 from nmt.text.tokenizer import EOS, PAD
@@ -41,7 +41,7 @@ def numbers(batches):
 
 
 def first_epochs(loader, epochs):
-    for batch, _, read in loader.batches(Position()):
+    for batch, read in loader.batches():
         yield batch
         if read >= epochs:
             return
@@ -68,11 +68,20 @@ def test_an_epoch_holds_every_pair_once_whole_and_aligned(small_pools, pairs, ba
 
 def test_the_stream_continues_from_any_position(small_pools):
     corpus, *_ = numbered_corpus(1000)
-    whole = list(islice(Loader(corpus, 1024, seed=3).batches(Position()), 70))
-    assert whole[-1][2] > 2
-    for stop in range(0, 65, 4):
+    whole = list(islice(Loader(corpus, 1024, seed=3).batches(), 70))
+    assert whole[-1][1] > 2
+    for stop in range(65):
         rest = islice(Loader(corpus, 1024, seed=3).batches(whole[stop][1]), 5)
         assert numbers(batch for batch, *_ in rest) == numbers(batch for batch, *_ in whole[stop + 1 : stop + 6])
+
+
+def test_another_batch_size_resumes_at_the_same_epoch(small_pools):
+    corpus, *_ = numbered_corpus(3000)
+    before, after = Loader(corpus, 256, seed=1), Loader(corpus, 8192, seed=1)
+    assert before.pools > 2 * after.pools
+    *_, (_, stopped) = islice(before.batches(), 400)
+    assert stopped > 1
+    assert stopped < next(after.batches(stopped))[1] < stopped + 0.2
 
 
 def test_seeds_and_epochs_differ():
@@ -92,7 +101,7 @@ def test_batches_are_dense_of_few_shapes_and_the_size_asked():
 
 def test_the_first_batches_of_a_sorted_corpus_come_from_all_of_it(small_pools):
     corpus, *_ = numbered_corpus(3000, sort=True)
-    drawn = numbers(batch for batch, *_ in islice(Loader(corpus, 1024, seed=1).batches(Position()), 6))
+    drawn = numbers(batch for batch, *_ in islice(Loader(corpus, 1024, seed=1).batches(), 6))
     assert min(Counter(number * 4 // 3000 for number in drawn)[quarter] for quarter in range(4)) > 10
 
 
