@@ -68,7 +68,9 @@ class Monitor(ExitStack):
         progress.metrics_bytes = min(progress.metrics_bytes, self.metrics.stat().st_size)
         self._trim()
         self.callback(self._trim)
-        self.bar = self.enter_context(tqdm(total=1, disable=None, bar_format="{percentage:3.0f}%|{bar}| {desc}"))
+        # Without `miniters`, tqdm takes the jump at a resumed run's start for its pace, and waits for another like it.
+        bar = tqdm(total=1, miniters=0, disable=None, bar_format="{percentage:3.0f}%|{bar}| {desc}")
+        self.bar = self.enter_context(bar)
         if not self.bar.disable and any(type(h) is logging.StreamHandler for h in logging.getLogger("nmt").handlers):
             self.enter_context(logging_redirect_tqdm([logging.getLogger("nmt")]))
         self.events, self.loss = None, math.nan
