@@ -37,7 +37,7 @@ class Gradients:
     def fit_to_memory(self, widths: tuple[int, int]) -> None:
         """Try the widest rows now, so that the micro-batch shrinks before the first step and not hours later."""
         rows = rows_per_batch(self.batch_tokens, widths[1])
-        self.compute(Batch(*(Rows.one_per_row([[EOS] * width] * rows) for width in widths)), 1)
+        self.compute(Batch(*(Rows.one_per_row([[EOS]] * rows, width) for width in widths)), 1)
 
     def join_ranks(self) -> None:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about `broadcast_buffers`

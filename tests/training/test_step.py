@@ -14,6 +14,7 @@ from nmt.data.encoded import EncodedCorpus
 from nmt.data.loader import Loader
 from nmt.model.architecture import Architecture
 from nmt.model.linear import Linear
+from nmt.model.positions import MAX_POSITIONS
 from nmt.model.transformer import Transformer
 from nmt.runtime.ranks import Ranks
 from nmt.text.tokenizer import EOS, PAD
@@ -134,6 +135,13 @@ def test_fp16_lowers_its_loss_scale_until_the_gradients_fit(batches):
     losses(ours, batches[:16])
     assert ours.skipped_in_a_row == 0
     assert not torch.equal(ours.model.embedding, start)
+
+
+def test_the_trial_for_memory_takes_rows_wider_than_the_table_of_positions():
+    ours, seen = learner(torch.bfloat16), []
+    ours.model.register_forward_hook(lambda _, inputs, states: seen.append(states.shape[1]))
+    ours.gradients.fit_to_memory((8, MAX_POSITIONS + 8))
+    assert seen == [MAX_POSITIONS + 8]
 
 
 def test_the_average_weighs_recent_steps_by_eight_over_the_step(batches):
