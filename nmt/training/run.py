@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -113,7 +114,11 @@ def _learner(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ra
     torch.manual_seed(config.seed)
     model = Transformer(architecture(config), dtype).initialise().to(device)
     log.info("The model has %s weights", f"{sum(weight.numel() for weight in model.parameters()):,}")
-    learner = Learner(model, Recipe.of(config), ranks)
+    recipe = Recipe.of(config)
+    if recipe.batch_tokens > loader.epoch_tokens:  # micro-batches are cut for the size that batches really have
+        log.info("An update is one epoch, whose %d target tokens are under `train.batch_tokens`", loader.epoch_tokens)
+        recipe = replace(recipe, batch_tokens=loader.epoch_tokens)
+    learner = Learner(model, recipe, ranks)
     if device.type == "cuda":
         learner.gradients.fit_to_memory(loader.widest(config.data.max_length))
     if ranks.size > 1:

@@ -61,6 +61,12 @@ def test_out_of_memory_within_the_exchange_ends_all_ranks_with_advice(run):
     assert run.progress.step == 4
 
 
+def test_a_batch_larger_than_the_corpus_is_not_computed_a_row_at_a_time(run):
+    log = run.train("train.max_steps=1", "train.batch_tokens=10000000", before=out_of_memory(1, rows=50))
+    assert "An update is one epoch" in log
+    assert "Out of memory" in log
+
+
 def test_a_row_that_does_not_fit_ends_the_run_with_advice(run):
     assert "data.max_length" in run.train(before=out_of_memory(1, rows=0), status=1)
 
