@@ -55,7 +55,7 @@ def train(config: Config | Mapping[str, Any] | str | Path, started: float | None
     dtype = choose_dtype(config.train.precision, device)
     metrics = Metrics(config.data.target_lang)  # now, so that a missing MeCab is found before any work
     tune_process(device)
-    with stop_request() as stop, _explain_full_disk(run), ExitStack() as held:
+    with stop_request() as stop, _explain_shortage(run), ExitStack() as held:
         set_up = partial(_set_up, config, device, dtype, ranks, held)
         with process_group(ranks, device, set_up) as state:
             if state == READY:
@@ -64,9 +64,12 @@ def train(config: Config | Mapping[str, Any] | str | Path, started: float | None
 
 
 @contextmanager
-def _explain_full_disk(run: RunDir) -> Iterator[None]:
+def _explain_shortage(run: RunDir) -> Iterator[None]:
     try:
         yield
+    except torch.OutOfMemoryError as error:  # outside the gradient, so a smaller micro-batch would not help
+        remedy = "Free the GPU and run the same command again, or choose a smaller model"
+        raise RunError(f"out of GPU memory. {remedy} ({error})") from None
     except OSError as error:
         if error.errno not in {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}:
             raise

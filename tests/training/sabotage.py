@@ -130,6 +130,14 @@ def out_of_memory(first_pass, rows, backward=False):
     return partial(_plant, "nmt.training.loss.Objective.forward", range(first_pass, 10**9), _limit_rows, rows, backward)
 
 
+def _raise_gpu_error(call):
+    raise torch.OutOfMemoryError("CUDA out of memory")
+
+
+def full_gpu(name):
+    return partial(_plant, name, [1], _raise_gpu_error)
+
+
 def _poison(call):
     return call() * torch.nan
 

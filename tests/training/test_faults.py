@@ -67,6 +67,10 @@ def test_a_batch_larger_than_the_corpus_is_not_computed_a_row_at_a_time(run):
     assert "Out of memory" in log
 
 
+def test_a_gpu_that_fills_outside_a_step_ends_the_run_with_advice(run):
+    assert "Free the GPU" in run.train(before=sabotage.full_gpu(sabotage.VALIDATE), status=1)
+
+
 def test_a_row_that_does_not_fit_ends_the_run_with_advice(run):
     assert "data.max_length" in run.train(before=out_of_memory(1, rows=0), status=1)
 
