@@ -9,6 +9,7 @@ DECAY = 0.6  # the last part of the budget, over which the rate falls
 COOLDOWN = 0.2  # steps to anneal in once patience has run out, as a share of the steps before
 VALIDATIONS, LONGEST_INTERVAL, VALIDATION_SHARE = 10, 3600, 0.03  # under a time budget
 EXIT_SECONDS = 1.5
+TEST_SHARE = 0.5  # of a time budget, at most: judged by a small validation set, a large test set seems far too slow
 
 
 def budget_of(settings: TrainConfig) -> list[float | None]:
@@ -26,7 +27,8 @@ class Schedule:
         spent = [progress.step / (settings.max_steps or math.inf), progress.epochs / (settings.max_epochs or math.inf)]
         if settings.max_time and progress.step:
             # What follows the last step has to fit too.
-            closing = progress.validation_seconds * (1 + self.test_cost) + progress.seconds / progress.step
+            test = min(progress.validation_seconds * self.test_cost, TEST_SHARE * settings.max_time)
+            closing = progress.validation_seconds + test + progress.seconds / progress.step
             spent.append(progress.elapsed / max(1e-9, settings.max_time - closing - EXIT_SECONDS))
         return max(spent)
 

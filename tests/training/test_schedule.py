@@ -30,6 +30,13 @@ def test_a_time_budget_anneals_in_time_and_leaves_room_for_the_scoring(seconds_a
     assert factors[-1] < 0.01
 
 
+def test_a_test_set_far_larger_than_the_validation_set_leaves_time_to_train_and_anneal():
+    progress = Progress(validation_seconds=1)
+    factors = rates(Schedule(TrainConfig(max_time=600, warmup_steps=0), progress, test_cost=1000), 1)
+    assert len(factors) > 290
+    assert factors[-1] < 0.02
+
+
 def test_the_first_budget_reached_ends_the_run():
     assert len(rates(Schedule(TrainConfig(max_time=600, max_steps=50), Progress()), 1)) == 50
     assert len(rates(Schedule(TrainConfig(max_time=20, max_steps=50), Progress()), 1)) < 20
