@@ -107,6 +107,7 @@ def _decode_blocks(stream: Any, name: str, encoding: str, line_end: str = "\n") 
     """The whole lines that each read completes, as one text without the last LF."""
     decoder = codecs.getincrementaldecoder(encoding)()
     number, unfinished, ended = 1, "", False
+    only_line = ""  # the first, while the others are blank
     while not ended:
         data = stream.read1(BLOCK_BYTES)
         ended = not data
@@ -114,13 +115,18 @@ def _decode_blocks(stream: Any, name: str, encoding: str, line_end: str = "\n") 
             text = unfinished + decoder.decode(data, ended).replace(line_end, "\n")
         except UnicodeError as error:
             raise _undecodable(error, name, number, encoding) from None
-        check_length(text.partition("\n")[0], name, number)  # the others are shorter than a block
+        first, _, others = text.partition("\n")
+        check_length(first, name, number)  # the others are shorter than a block
+        if number == 1:
+            only_line = "" if others.strip() else first
+        elif only_line and text.strip():
+            only_line = ""
         lines, newline, unfinished = text.rpartition("\n")
         if newline:
             yield _without_boms(lines)
             number += lines.count("\n") + 1
+    _check_line_ends(only_line, name, 1)
     if unfinished := _without_boms(unfinished):
-        _check_line_ends(unfinished, name, number)
         yield unfinished
 
 

@@ -71,7 +71,7 @@ def test_random_text_in_random_chunks_matches_a_plain_reading(encoding):
     rng = random.Random(1)
     alphabet = "ae \t\r\0\x85\u2028\u0301\u200c\u00a0\u010aé猫😀"
     for _ in range(200):
-        lines = ["".join(rng.choices(alphabet, k=rng.randrange(8))) for _ in range(rng.randint(1, 6))]
+        lines = ["".join(rng.choices(alphabet, k=rng.randrange(8))) for _ in range(rng.randint(1, 6))] + ["end"]
         data = "".join(line + "\n" for line in lines).encode(encoding)
         step = rng.randint(1, 9)
         blocks = read_blocks(Chunks(data[at : at + step] for at in range(0, len(data), step)), "input", encoding)
@@ -84,10 +84,16 @@ def test_a_whole_line_is_given_without_another_read():
     assert stream.reads == 1
 
 
-@pytest.mark.parametrize("repeats", [2, MAX_LINE_BYTES])
-def test_cr_line_ends_are_refused_by_name(repeats):
+@pytest.mark.parametrize("end", [b"", b"\n", b"a\n", b"\n \r\n"])
+@pytest.mark.parametrize("repeats", [2, BLOCK_BYTES, MAX_LINE_BYTES])
+def test_cr_line_ends_are_refused_by_name(repeats, end):
     with pytest.raises(UserError, match="CR alone"):
-        lines_of(b"a\r" * repeats)
+        lines_of(b"a\r" * repeats + end)
+
+
+@pytest.mark.parametrize("chunks", [[b"a\rb\nc"], [b"a\rb\n", b"c"], [b"a\rb", b"\nc\n", b"\n"]])
+def test_a_stray_cr_in_the_first_of_several_lines_is_a_space(chunks):
+    assert [line for block in read_blocks(Chunks(chunks), "input") for line in block if line] == ["a b", "c"]
 
 
 def test_another_encoding_is_refused_with_its_line_and_read_when_named():
