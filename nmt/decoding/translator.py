@@ -115,20 +115,14 @@ class Translator:
             found = self._beam_search(sources, options, scored)
         decoded = self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked])
         texts = (text or "\ufffd" for text in decoded)  # several byte pieces can spell a space, unseen by the rules
-        segments = ([Translation(normalise(next(texts)), h.log_prob, h.score) for h in ranked] for ranked in found)
+        segments = ([Translation(next(texts), h.log_prob, h.score) for h in ranked] for ranked in found)
         return [self._join(list(islice(segments, len(part))), options) for part in parts]
 
     def _join(self, segments: list[list[Translation]], options: Options) -> list[Translation]:
         """A line's translations from its segments'. Its score is the mean of theirs."""
         if len(segments) <= 1:
             return segments[0] if segments else [Translation("", 0.0, 0.0)]
-        if options.samples:
-            choices = list(zip(*segments, strict=True))
-        else:
-            choices = [()]
-            for ranked in segments:
-                extended = ((*choice, translation) for choice in choices for translation in ranked)
-                choices = heapq.nlargest(options.nbest, extended, key=lambda choice: sum(t.score for t in choice))
+        choices = zip(*segments, strict=True) if options.samples else _best_combinations(segments, options.nbest)
         return [
             Translation(self.joiner.join(texts), sum(log_probs), sum(scores) / len(scores))
             for texts, log_probs, scores in (zip(*choice, strict=True) for choice in choices)
@@ -174,6 +168,15 @@ class Translator:
 
         found = map_batches(sample_batch, list(map(len, sources)), self.batch_tokens, self.device)
         return [sorted(found[at : at + options.nbest], reverse=True) for at in range(0, len(found), options.nbest)]
+
+
+def _best_combinations(segments: list[list[Translation]], count: int) -> list[tuple[Translation, ...]]:
+    """The best ways to take one translation of each segment. Each is kept as its few departures from the very best."""
+    best: list[tuple[float, dict[int, Translation]]] = [(0.0, {})]
+    for at, (first, *others) in enumerate(segments):
+        worse = [(loss + first.score - other.score, swaps | {at: other}) for loss, swaps in best for other in others]
+        best = heapq.nsmallest(count, best + worse, key=lambda combination: combination[0])
+    return [tuple(swaps.get(at, ranked[0]) for at, ranked in enumerate(segments)) for _, swaps in best]
 
 
 def _clean(lines: Iterable[str]) -> list[str]:

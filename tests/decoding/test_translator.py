@@ -7,6 +7,8 @@ import pytest
 import torch
 
 from nmt import Translator
+from nmt.decoding.options import Options
+from nmt.decoding.translator import Translation
 from nmt.errors import UserError
 from nmt.text.tokenizer import BOS, EOS, PAD, UNK
 from tests.toys import favour, sample_lines, toy_tokenizer, toy_transformer
@@ -148,6 +150,21 @@ def test_nbest_of_a_split_line_holds_the_best_combinations(trained):
     (found,) = trained.search([" ".join(LINES[:3])], nbest=4)
     every = sorted(product(*trained.search(LINES[:3], nbest=4)), key=lambda parts: -sum(part.score for part in parts))
     assert [translation.text for translation in found] == [" ".join(part.text for part in parts) for parts in every[:4]]
+
+
+def test_joining_a_long_line_reads_each_score_only_a_few_times(trained):
+    reads = []
+
+    class Counted(Translation):
+        @property
+        def score(self):
+            reads.append(1)
+            return self[2]
+
+    segments = [[Counted("a", -1, -1), Counted("b", -2, -2 - abs(at - 7))] for at in range(500)]
+    best, second = trained._join(segments, Options(beam=2, length_penalty=1, nbest=2))
+    assert (best.text.split(), second.text.split()) == (["a"] * 500, ["a"] * 7 + ["b"] + ["a"] * 492)
+    assert len(reads) < 10 * len(segments)
 
 
 def test_the_beam_and_the_length_penalty_default_to_the_models(load):
