@@ -110,5 +110,6 @@ def translate(
     with destination as write:
         windows = Windows(lines, len, prompt=streaming and total is None)
         translator = load_translator(models, device, precision)
+        translator.translate([], **options)  # refuses bad options before any input has come
         for window in with_progress(windows, total, printed=streaming):
             write(window, lambda window: _output_lines(translator, window, format, options))

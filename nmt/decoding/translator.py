@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -98,6 +99,9 @@ class Translator:
                 raise UserError(f"{place}: {pieces} pieces, and at most {MAX_SCORED} can be scored; split or drop it")
 
     def _options(self, given: dict[str, Any]) -> Options:
+        known = [field.name for field in fields(Options)]
+        if unknown := given.keys() - known:
+            raise UserError(f"`{min(unknown)}` is no option; the options are {', '.join(known)}")
         given = {name: value for name, value in given.items() if value is not None}
         beam = max(self.info.beam, given.get("nbest", 1))
         own: dict[str, Any] = {"beam": beam, "length_penalty": self.info.length_penalty}

@@ -117,6 +117,12 @@ def test_bad_files_are_refused_before_torch_is_imported(cli, command, tmp_path, 
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "out"]
 
 
+def test_a_bad_option_is_refused_without_waiting_for_input(command):
+    with running(*command, "--temperature", "0") as process:
+        assert process.wait(60) == 2
+        assert process.stderr.read() == "nmt: error: temperature must be from 0.001 to 1000\n"
+
+
 def test_damaged_standard_input_is_refused(cli, command):
     result = cli(*command, input=gzip.compress(b"fine\n" * 100)[:-9])
     assert result.returncode == 2

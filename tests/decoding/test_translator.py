@@ -175,6 +175,7 @@ def test_the_beam_and_the_length_penalty_default_to_the_models(load):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"beams": 3}, "`beams` is no option; the options are beam, "),
         ({"beam": 0}, "beam must be"),
         ({"beam": 10**6}, "beam must be"),
         ({"nbest": 0}, "nbest must be"),
