@@ -16,7 +16,7 @@ from nmt.decoding.proposals import Likeliest, Rules, Sampled
 from nmt.decoding.scoring import forced_log_probs
 from nmt.decoding.search import Hypothesis, Propose, Pruning, search
 from nmt.decoding.stepper import Stepper, mixture
-from nmt.errors import UserError
+from nmt.errors import RunError, UserError
 from nmt.model.positions import MAX_POSITIONS
 from nmt.model.storage import StoredModel, load_model
 from nmt.runtime.device import choose_device, choose_dtype, tune_process
@@ -144,7 +144,10 @@ class Translator:
         def step(*hypotheses: np.ndarray) -> torch.Tensor:
             return mixture([stepper(*hypotheses) for stepper in steppers])
 
-        return search(step, propose, self._limits(sources), self.rules.is_blank, beam, options.length_penalty, pruning)
+        found = search(step, propose, self._limits(sources), self.rules.is_blank, beam, options.length_penalty, pruning)
+        if not all(found):
+            raise RunError("the model's scores are not finite; if it overflows in half precision, use --precision fp32")
+        return found
 
     def _beam_search(self, sources: list[list[int]], options: Options, scored: bool) -> list[list[Hypothesis]]:
         pruning = Pruning() if options.prune and options.nbest == 1 and not self.exact else None

@@ -9,7 +9,7 @@ import torch
 from nmt import Translator
 from nmt.decoding.options import Options
 from nmt.decoding.translator import Translation
-from nmt.errors import UserError
+from nmt.errors import RunError, UserError
 from nmt.text.tokenizer import BOS, EOS, PAD, UNK
 from tests.toys import favour, sample_lines, toy_tokenizer, toy_transformer
 
@@ -195,6 +195,15 @@ def test_the_beam_and_the_length_penalty_default_to_the_models(load):
 def test_bad_options_are_refused(load, options, message):
     with pytest.raises(UserError, match=message):
         load(toy_transformer()).translate(["a"], **options)
+
+
+@each_search
+def test_an_overflow_in_half_precision_is_named(load, options):
+    model = toy_transformer()
+    model.decoder[0].ffn.expand.weight.detach().mul_(1e7)
+    assert all(load(model).translate(["A cat."], **options))
+    with pytest.raises(RunError, match=r"not finite.*--precision fp32"):
+        load(model, precision="fp16").translate(["A cat."], **options)
 
 
 def test_bad_lines_are_refused(trained):
