@@ -3,9 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
+
+from nmt.errors import RunError
 
 T = TypeVar("T")
 
@@ -28,6 +31,18 @@ def _batches(lengths: Sequence[int], batch_tokens: int, workers: int) -> list[li
     return batches
 
 
+@torch.inference_mode()
+def _run(function: Callable[[list[int]], list[T]], batch: list[int]) -> list[T]:
+    """A batch that does not fit in the GPU's memory is run in halves."""
+    try:
+        return function(batch)
+    except torch.OutOfMemoryError:
+        if len(batch) == 1:
+            raise RunError("one sentence does not fit in the GPU's memory; free some, or use --device cpu") from None
+    half = len(batch) // 2  # out here, the exception has let go of its tensors
+    return _run(function, batch[:half]) + _run(function, batch[half:])
+
+
 def map_batches(
     function: Callable[[list[int]], list[T]], lengths: Sequence[int], batch_tokens: int, device: torch.device
 ) -> list[T]:
@@ -36,7 +51,7 @@ def map_batches(
     # A step's operations are too small to share among cores, so each core takes a batch of its own.
     workers = min(threads, MAX_WORKERS) if device.type == "cpu" and sum(lengths) >= SHARED_FROM else 1
     batches = _batches(lengths, batch_tokens, workers)
-    run = torch.inference_mode()(function)
+    run = partial(_run, function)
     if workers == 1 or len(batches) <= 1:
         outputs = list(map(run, batches))
     else:

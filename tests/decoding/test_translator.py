@@ -129,6 +129,22 @@ def test_threads_and_batch_size_make_no_difference(trained, options, request, mo
     assert torch.get_num_threads() == 4
 
 
+@each_search
+def test_a_batch_that_runs_out_of_memory_is_split(trained, options, monkeypatch):
+    expected, start, room = trained.translate(JUMBLED, **options), trained.transformers[0].start, 3
+
+    def cramped(*groups):
+        if sum(len(rows.tokens) for rows in groups) > room:
+            raise torch.OutOfMemoryError
+        return start(*groups)
+
+    monkeypatch.setattr(trained.transformers[0], "start", cramped)
+    assert trained.translate(JUMBLED, **options) == expected
+    room = 0
+    with pytest.raises(RunError, match="--device cpu"):
+        trained.translate(JUMBLED, **options)
+
+
 @pytest.mark.parametrize("beam", [1, 5])
 @pytest.mark.parametrize("precision", ["auto", "bf16"])
 def test_shortcuts_seldom_change_a_translation(trained, trained_run, precision, beam):
