@@ -3,6 +3,7 @@
 import json
 import logging
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -89,8 +90,10 @@ def evaluate(
 
     With --model alone, it scores the run's data.test.
     """
+    from nmt.cli.progress import show_progress
     from nmt.run_dir import find_model
     from nmt.text.metrics import Metrics
+    from nmt.text.stream import Window
 
     end_with_reader()
     if models and not hypothesis:
@@ -101,9 +104,9 @@ def evaluate(
         translator = load_translator([find_model(model) for model in models], device, precision)
         metrics = Metrics(target_lang or translator.target_lang)
         sources, references = _read_sides(given, translator.source_lang, translator.target_lang)
-        hypotheses = translator.translate(
-            sources, beam=beam, length_penalty=length_penalty, prune=prune, tag=tag or given.tag
-        )
+        options = {"beam": beam, "length_penalty": length_penalty, "prune": prune, "tag": tag or given.tag}
+        with show_progress(len(sources), printed=False) as show:
+            hypotheses = translator.translate(sources, progress=partial(show, Window(0, sources)), **options)
     elif hypothesis and not (models or source):
         given = given_corpus(hypothesis, reference, corpus, columns, encoding, usage=USAGE)
         metrics = Metrics(target_lang)

@@ -1,38 +1,46 @@
-"""Progress through windows of lines. A window counts once the caller comes back for the next."""
+"""Progress through the input: a bar on a terminal, and in a log a plain line now and then."""
 
 import logging
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from nmt.text.stream import Line, Window
+from nmt.text.stream import Window
 
 log = logging.getLogger(__name__)
 
 LOG_SECONDS = 30
 
 
-def with_progress(windows: Iterable[Window[Line]], total: int | None, *, printed: bool) -> Iterator[Window[Line]]:
-    """A bar on a terminal, unless the results are `printed` there too. In a log, a plain line now and then."""
-    if not sys.stderr.isatty():
-        return _with_log(windows, total)
-    return iter(windows) if printed and sys.stdout.isatty() else _with_bar(windows, total)
-
-
-def _with_bar(windows: Iterable[Window[Line]], total: int | None) -> Iterator[Window[Line]]:
+@contextmanager
+def _bar(total: int | None, hidden: bool) -> Iterator[Callable[[int], object]]:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
-    with tqdm(total=total, unit=" lines", leave=False) as bar, logging_redirect_tqdm([logging.getLogger("nmt")]):
-        for window in windows:
-            yield window
-            bar.update(len(window.lines))
+    with (
+        tqdm(total=total, unit=" lines", leave=False, disable=hidden) as bar,
+        logging_redirect_tqdm([logging.getLogger("nmt")]),
+    ):
+        yield lambda done: bar.update(done - bar.n)
 
 
-def _with_log(windows: Iterable[Window[Line]], total: int | None) -> Iterator[Window[Line]]:
+@contextmanager
+def _log(total: int | None) -> Iterator[Callable[[int], object]]:
     logged = time.monotonic()
-    for window in windows:
-        yield window
+
+    def show(done: int) -> None:
+        nonlocal logged
         if time.monotonic() - logged >= LOG_SECONDS:
-            log.info("%d%s lines done", window.first_line + len(window.lines), f" of {total}" if total else "")
+            log.info("%d%s lines done", done, f" of {total}" if total else "")
             logged = time.monotonic()
+
+    yield show
+
+
+@contextmanager
+def show_progress(total: int | None, *, printed: bool) -> Iterator[Callable[[Window[Any], float], object]]:
+    """Yields a function to tell what share of a window is done. No bar is drawn among `printed` results."""
+    with _bar(total, hidden=printed and sys.stdout.isatty()) if sys.stderr.isatty() else _log(total) as show:
+        yield lambda window, share: show(window.first_line + int(share * len(window.lines)))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -38,7 +39,7 @@ def score(
     device: Device = "auto",
 ) -> None:
     """Print the log-probability of each given translation."""
-    from nmt.cli.progress import with_progress
+    from nmt.cli.progress import show_progress
     from nmt.run_dir import find_model
     from nmt.text.corpus import Pair, corpus_files, read_pairs
     from nmt.text.stream import Windows
@@ -56,10 +57,14 @@ def score(
     # Counting finds files of unequal length, or a pair that is too long, before any score is printed.
     total = sum(1 for _ in checked_pairs()) if all(map(Path.is_file, corpus_files(given))) else None
     windows = Windows(checked_pairs(), lambda pair: len(pair.source + pair.target), prompt=total is None)
-    for _, pairs in with_progress(windows, total, printed=True):
-        scores = translator.score([pair.source for pair in pairs], [pair.target for pair in pairs], tag=tag)
-        lines = [
-            json.dumps({**found._asdict(), "line": pair.line}) if format is Format.jsonl else f"{found.log_prob:.4f}"
-            for pair, found in zip(pairs, scores, strict=True)
-        ]
-        print("\n".join(lines), flush=True)
+    with show_progress(total, printed=True) as show:
+        for window in windows:
+            sources, targets = [pair.source for pair in window.lines], [pair.target for pair in window.lines]
+            scores = translator.score(sources, targets, tag, progress=partial(show, window))
+            lines = [
+                json.dumps({**found._asdict(), "line": pair.line})
+                if format is Format.jsonl
+                else f"{found.log_prob:.4f}"
+                for pair, found in zip(window.lines, scores, strict=True)
+            ]
+            print("\n".join(lines), flush=True)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -91,7 +92,7 @@ def translate(
     device: Device = "auto",
 ) -> None:
     """Translate text: one line out for each line in."""
-    from nmt.cli.progress import with_progress
+    from nmt.cli.progress import show_progress
     from nmt.run_dir import find_model
     from nmt.text.output import is_stream, open_file, open_stream
     from nmt.text.stream import Windows
@@ -99,7 +100,7 @@ def translate(
     end_with_reader()
     search = {"beam": beam, "nbest": nbest, "length_penalty": length_penalty, "prune": prune, "tag": tag}
     sampling = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
-    options = {name: value for name, value in (search | sampling).items() if value is not None}
+    options: dict[str, Any] = {name: value for name, value in (search | sampling).items() if value is not None}
     models = [find_model(model) for model in models]
     streaming = is_stream(output)
     lines, total = _open_input(input, encoding)
@@ -111,5 +112,11 @@ def translate(
         windows = Windows(lines, len, prompt=streaming and total is None)
         translator = load_translator(models, device, precision)
         translator.translate([], **options)  # refuses bad options before any input has come
-        for window in with_progress(windows, total, printed=streaming):
-            write(window, lambda window: _output_lines(translator, window, format, options))
+        with show_progress(total, printed=streaming) as show:
+
+            def work(window: "Window[str]") -> list[str]:
+                return _output_lines(translator, window, format, options | {"progress": partial(show, window)})
+
+            for window in windows:
+                write(window, work)
+                show(window, 1)  # also one that an earlier job finished

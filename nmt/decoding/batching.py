@@ -1,7 +1,7 @@
 """Running a function over many sentences: in batches of like length, on several cores, with the order restored."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ import torch
 from nmt.errors import RunError
 
 T = TypeVar("T")
+Progress = Callable[[float], object]  # hears after each batch what share of the work is done
 
 MAX_WORKERS = 4  # more would queue for Python's lock
 SHARED_FROM = 1024  # tokens; with fewer, the time goes to Python, which threads cannot share
@@ -44,28 +45,38 @@ def _run(function: Callable[[list[int]], list[T]], batch: list[int]) -> list[T]:
 
 
 def map_batches(
-    function: Callable[[list[int]], list[T]], lengths: Sequence[int], batch_tokens: int, device: torch.device
+    function: Callable[[list[int]], list[T]],
+    lengths: Sequence[int],
+    batch_tokens: int,
+    device: torch.device,
+    progress: Progress | None = None,
 ) -> list[T]:
     """Call `function` on lists of indices into `lengths`, and return its results in the order of the indices."""
-    threads = torch.get_num_threads()
+    threads, tokens = torch.get_num_threads(), sum(lengths)
     # A step's operations are too small to share among cores, so each core takes a batch of its own.
-    workers = min(threads, MAX_WORKERS) if device.type == "cpu" and sum(lengths) >= SHARED_FROM else 1
+    workers = min(threads, MAX_WORKERS) if device.type == "cpu" and tokens >= SHARED_FROM else 1
     batches = _batches(lengths, batch_tokens, workers)
+    results: list[Any] = [None] * len(lengths)
+
+    def collect(outputs: Iterable[list[T]]) -> list[T]:
+        done = 0
+        for batch, output in zip(batches, outputs, strict=True):
+            for index, result in zip(batch, output, strict=True):
+                results[index] = result
+                done += lengths[index]
+            if progress:
+                progress(done / tokens)
+        return results
+
     run = partial(_run, function)
     if workers == 1 or len(batches) <= 1:
-        outputs = list(map(run, batches))
-    else:
-        pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))
-        try:
-            outputs = list(pool.map(run, batches))
-        finally:
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
-    results: list[Any] = [None] * len(lengths)
-    for batch, output in zip(batches, outputs, strict=True):
-        for index, result in zip(batch, output, strict=True):
-            results[index] = result
-    return results
+        return collect(map(run, batches))
+    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))
+    try:
+        return collect(pool.map(run, batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
 
 
 def _use_threads(threads: int) -> None:

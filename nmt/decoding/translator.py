@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
-from nmt.decoding.batching import map_batches
+from nmt.decoding.batching import Progress, map_batches
 from nmt.decoding.options import Options
 from nmt.decoding.proposals import Likeliest, Rules, Sampled
 from nmt.decoding.scoring import forced_log_probs
@@ -68,15 +68,19 @@ class Translator:
                 raise UserError(f"{path} and {paths[0]} translate into different languages, so they are no ensemble")
         return cls(models, exact=precision == "fp32")
 
-    def translate(self, lines: Iterable[str], **options: Any) -> list[str]:
+    def translate(self, lines: Iterable[str], *, progress: Progress | None = None, **options: Any) -> list[str]:
         """The best translation of each line. The options are the fields of `Options`."""
-        return [ranked[0].text for ranked in self._search(lines, self._options(options), 0, scored=False)]
+        return [ranked[0].text for ranked in self._search(lines, self._options(options), 0, progress, scored=False)]
 
-    def search(self, lines: Iterable[str], *, first_line: int = 0, **options: Any) -> list[list[Translation]]:
+    def search(
+        self, lines: Iterable[str], *, first_line: int = 0, progress: Progress | None = None, **options: Any
+    ) -> list[list[Translation]]:
         """Up to `nbest` translations of each line, best first. Samples depend on the seed and the line's number."""
-        return self._search(lines, self._options(options), first_line, scored=True)
+        return self._search(lines, self._options(options), first_line, progress, scored=True)
 
-    def score(self, sources: Iterable[str], targets: Iterable[str], tag: str | None = None) -> list[PairScore]:
+    def score(
+        self, sources: Iterable[str], targets: Iterable[str], tag: str | None = None, progress: Progress | None = None
+    ) -> list[PairScore]:
         """The log-probability of each target, given its source."""
         sources, targets = _clean(sources), _clean(targets)
         if len(sources) != len(targets):
@@ -89,7 +93,7 @@ class Translator:
         def score_batch(batch: list[int]) -> list[float]:
             return forced_log_probs(self.transformers, [source_ids[i] for i in batch], [target_ids[i] for i in batch])
 
-        log_probs = map_batches(score_batch, lengths, self.batch_tokens // 4, self.device)
+        log_probs = map_batches(score_batch, lengths, self.batch_tokens // 4, self.device, progress)
         return [PairScore(log_prob, len(ids)) for log_prob, ids in zip(log_probs, target_ids, strict=True)]
 
     def check_length(self, *sides: str, place: str) -> None:
@@ -107,16 +111,18 @@ class Translator:
         own: dict[str, Any] = {"beam": beam, "length_penalty": self.info.length_penalty}
         return Options(**own | given)
 
-    def _search(self, lines: Iterable[str], options: Options, first_line: int, scored: bool) -> list[list[Translation]]:
+    def _search(
+        self, lines: Iterable[str], options: Options, first_line: int, progress: Progress | None, scored: bool
+    ) -> list[list[Translation]]:
         lines = _clean(lines)
         split = split_lines(lines, self.source_lang, self.info.limits, self.tokenizer)
         parts = [segments if line else [] for line, segments in zip(lines, split, strict=True)]
         sources = self.tokenizer.encode([segment for segments in parts for segment in segments], options.tag)
         if options.samples:
             places = [(first_line + line, part) for line, segments in enumerate(parts) for part in range(len(segments))]
-            found = self._sample(sources, places, options)
+            found = self._sample(sources, places, options, progress)
         else:
-            found = self._beam_search(sources, options, scored)
+            found = self._beam_search(sources, options, progress, scored)
         decoded = self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked])
         texts = (text or "\ufffd" for text in decoded)  # several byte pieces can spell a space, unseen by the rules
         segments = ([Translation(next(texts), h.log_prob, h.score) for h in ranked] for ranked in found)
@@ -149,7 +155,9 @@ class Translator:
             raise RunError("the model's scores are not finite; if it overflows in half precision, use --precision fp32")
         return found
 
-    def _beam_search(self, sources: list[list[int]], options: Options, scored: bool) -> list[list[Hypothesis]]:
+    def _beam_search(
+        self, sources: list[list[int]], options: Options, progress: Progress | None, scored: bool
+    ) -> list[list[Hypothesis]]:
         pruning = Pruning() if options.prune and options.nbest == 1 and not self.exact else None
 
         def search_batch(batch: list[int]) -> list[list[Hypothesis]]:
@@ -158,10 +166,10 @@ class Translator:
             return [ranked[: options.nbest] for ranked in found]
 
         batch_tokens = max(1, self.batch_tokens * 3 // (2 + options.beam))
-        return map_batches(search_batch, list(map(len, sources)), batch_tokens, self.device)
+        return map_batches(search_batch, list(map(len, sources)), batch_tokens, self.device, progress)
 
     def _sample(
-        self, sources: list[list[int]], places: list[tuple[int, int]], options: Options
+        self, sources: list[list[int]], places: list[tuple[int, int]], options: Options, progress: Progress | None
     ) -> list[list[Hypothesis]]:
         sources = [source for source in sources for _ in range(options.nbest)]
         seeds = [(options.seed, *place, sample) for place in places for sample in range(options.nbest)]
@@ -173,7 +181,7 @@ class Translator:
             propose = Sampled(self.rules, draws, options.temperature or 1, options.top_k, options.top_p)
             return [ranked[0] for ranked in self._run(chosen, propose, 1, options)]
 
-        found = map_batches(sample_batch, list(map(len, sources)), self.batch_tokens, self.device)
+        found = map_batches(sample_batch, list(map(len, sources)), self.batch_tokens, self.device, progress)
         return [sorted(found[at : at + options.nbest], reverse=True) for at in range(0, len(found), options.nbest)]
 
 

@@ -1,10 +1,14 @@
 import gzip
 import json
+import os
+import pty
+import re
 import signal
 import subprocess
 import sys
+import termios
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from subprocess import PIPE
 
 import pytest
@@ -75,6 +79,21 @@ def test_it_ends_quietly_when_its_reader_has_gone(command):
         process.stdout.close()
         print("The cat sleeps.", file=process.stdin)
         assert (process.wait(60), process.stderr.read()) == (-signal.SIGPIPE, "")
+
+
+def test_the_bar_moves_within_a_window(command, sample):
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    arguments = [sys.executable, "-m", "nmt", *command, "--input", sample / "test.en", "--beam", "30"]
+    shown, env = b"", os.environ | {"TQDM_MININTERVAL": "0", "TQDM_MINITERS": "1"}
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=terminal, env=env) as process:
+        os.close(terminal)
+        with os.fdopen(screen, "rb", buffering=0) as file, suppress(OSError):  # how a terminal's output ends
+            while chunk := file.read(4096):
+                shown += chunk
+    counts = [int(count) for count in re.findall(rb"(\d+)/200", shown)]
+    assert (process.returncode, counts[0], counts[-1]) == (0, 0, 200)
+    assert counts == sorted(counts) and len(set(counts)) > 2
 
 
 def test_the_output_may_be_the_input(cli, command, translator, tmp_path):
