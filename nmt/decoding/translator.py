@@ -199,6 +199,10 @@ def _clean(lines: Iterable[str]) -> list[str]:
         raise UserError("give a list of lines, not one string")
     lines = list(lines)
     for number, line in enumerate(lines, 1):
-        if len(line) > MAX_LINE_BYTES:
+        try:
+            size = len(line.encode())
+        except (AttributeError, UnicodeError):  # such as the NaN that stands for a table's empty cell
+            raise UserError(f"line {number} is not Unicode text: {line!r:.40}; give a string for each line") from None
+        if size > MAX_LINE_BYTES:
             raise UserError(f"line {number} is longer than the limit of 1 MB; split it")
     return [normalise(line) for line in lines]

@@ -226,7 +226,10 @@ def test_bad_lines_are_refused(trained):
     with pytest.raises(UserError, match="list of lines"):
         trained.translate("A cat.")
     with pytest.raises(UserError, match=r"line 2 .* 1 MB"):
-        trained.translate(["a", "a " * 600_000])
+        trained.translate(["a", "é " * 400_000])
+    for line in (None, float("nan"), b"A cat.", "\ud800"):
+        with pytest.raises(UserError, match="line 2 is not Unicode text"):
+            trained.translate(["a", line])
 
 
 @pytest.mark.parametrize("options", [{"device": "tpu"}, {"device": "cuda:99"}, {"precision": "int3"}], ids=str)
