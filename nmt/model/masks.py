@@ -9,6 +9,7 @@ from torch import Tensor
 from nmt.data.batch import Rows
 
 PADDING = -1
+MASKED = -30000  # fits fp16. Near the type's own minimum, the rounding errors of fused kernels overflow their exp()
 
 
 class Layout(NamedTuple):
@@ -26,13 +27,14 @@ def layout(rows: Rows) -> Layout:
 
 
 def additive(allowed: Tensor, dtype: torch.dtype) -> Tensor:
-    """Zero where attention is allowed. Elsewhere very low, but finite, or a query with no key would give NaN."""
-    return torch.full_like(allowed, torch.finfo(dtype).min / 2, dtype=dtype).masked_fill_(allowed, 0)
+    """Zero where attention is allowed. Elsewhere so low that the softmax gives zero."""
+    return torch.full_like(allowed, MASKED, dtype=dtype).masked_fill_(allowed, 0)
 
 
 def sentence_mask(query: Layout, key: Layout, dtype: torch.dtype, causal: bool = False) -> Tensor:
     """A token sees its own sentence pair alone and, if causal, nothing that comes after it."""
     allowed = query.sentence[:, None, :, None] == key.sentence[:, None, None, :]  # (batch, 1, query, key)
+    allowed |= query.sentence[:, None, :, None] == PADDING  # in cuDNN, a query with no key can make the gradient NaN
     return additive(allowed.tril() if causal else allowed, dtype)
 
 

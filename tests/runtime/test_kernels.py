@@ -27,7 +27,7 @@ def test_attention_equals_torchs():
 @pytest.mark.parametrize("bias", [False, True])
 def test_linear_equals_torchs(rows, bias):
     inputs = [torch.randn(shape, requires_grad=True) for shape in [(2, rows, 96), (200, 96), (200,)][: 2 + bias]]
-    assert_same_with_gradients(kernels.linear(*inputs), F.linear(*inputs), inputs)
+    assert_same_with_gradients(kernels.linear(*inputs).relu_(), F.linear(*inputs).relu(), inputs)
 
 
 def test_dropout_drops_its_rate_keeps_the_mean_and_adds_the_residual():
