@@ -17,11 +17,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from safetensors.torch import load_file
 from sentencepiece import SentencePieceProcessor
 
 from nmt.run_dir import RunDir
 from nmt.runtime.cores import allowed_cores
 from nmt.text.lines import read_lines
+from nmt.training.checkpoints import newest_progress, save_checkpoint
 
 WORDS = 500_000  # in each made-up language
 CHUNK = 100_000  # lines
@@ -88,17 +90,23 @@ def time_bare_encoding(model: Path, files: list[Path]) -> float:
     return seconds
 
 
-def time_first_step(config: Path, run: RunDir) -> float:
-    settings = ["--set", "train.max_steps=1", "--set", "train.log_every=1"]
+def time_step(config: Path, run: RunDir, step: int) -> float:
+    """From the start of `nmt train` to the end of this step, which is the next one."""
+    settings = ["--set", f"train.max_steps={step}", "--set", "train.log_every=1"]
     start = time.perf_counter()
     with subprocess.Popen([*NMT, "train", "--config", config, *settings], stdout=sys.stderr) as process:
-        while not (run.metrics.exists() and b'"train"' in run.metrics.read_bytes()):
+        while not (run.metrics.exists() and run.metrics.read_bytes().count(b'"train"') == step):
             if process.poll() is not None:
                 sys.exit("nmt train ended without logging a step")
             time.sleep(0.02)
-        seconds = time.perf_counter() - start
-        process.kill()
-    return seconds
+        return time.perf_counter() - start
+
+
+def skip_to_the_end_of_the_epoch(run: RunDir) -> None:
+    """Move the checkpoint's place in the data, where training that far would take hours."""
+    progress = newest_progress(run)
+    progress.epochs = 0.99
+    save_checkpoint(run, progress, load_file(max(run.checkpoints.glob("step-*"))), keep=2)
 
 
 def main() -> None:
@@ -124,7 +132,9 @@ def main() -> None:
         result["bare_seconds"] = time_bare_encoding(run.data / "tokenizer.model", [source, target])
         result["share_of_bare_rate"] = result["bare_seconds"] / result["prepare_seconds"]
         if not args.no_train:
-            result["first_step_seconds"] = time_first_step(config, run)
+            result["first_step_seconds"] = time_step(config, run, 1)
+            skip_to_the_end_of_the_epoch(run)
+            result["resumed_step_seconds"] = time_step(config, run, 2)
     print(json.dumps({key: round(value, 2) if isinstance(value, float) else value for key, value in result.items()}))
 
 
