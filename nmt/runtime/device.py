@@ -6,7 +6,7 @@ import torch
 
 from nmt.errors import UserError
 from nmt.runtime.cores import allowed_cores
-from nmt.runtime.memory import keep_freed_memory
+from nmt.runtime.memory import bound_kernel_caches, keep_freed_memory
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
@@ -48,6 +48,7 @@ def tune_process(device: torch.device) -> None:
         torch.cuda.set_device(device)
     else:
         keep_freed_memory()
+        bound_kernel_caches()
 
 
 def describe(device: torch.device) -> str:

@@ -1,6 +1,7 @@
-"""The C allocator, tuned for programs that free and allocate the same large tensors at every step."""
+"""The C libraries' use of memory, tuned for programs that allocate and free large tensors at every step."""
 
 import ctypes
+import os
 import platform
 
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX = -1, -2, -4  # from glibc's malloc.h
@@ -13,3 +14,9 @@ def keep_freed_memory() -> None:
         mallopt(M_MMAP_MAX, 0)
         mallopt(M_TRIM_THRESHOLD, 1 << 30)
         mallopt(M_TOP_PAD, 64 << 20)
+
+
+def bound_kernel_caches() -> None:
+    """oneDNN keeps a kernel for each shape, by default 1,024 of them, so memory would grow over a long translation."""
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # its own cache, and torch's of it
+        os.environ.setdefault(variable, "256")
