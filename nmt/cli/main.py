@@ -55,4 +55,8 @@ def main() -> None:
     log = logging.getLogger("nmt")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-    sys.exit(_exit_status())
+    status = _exit_status()
+    if "RANK" in os.environ:  # a gloo thread that wakes while Python shuts down aborts the process
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)

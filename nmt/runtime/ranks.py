@@ -1,6 +1,7 @@
 """The processes that train one model together, as torchrun starts them. A lone process is rank 0 of 1."""
 
 import math
+import gc
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -102,4 +103,5 @@ def process_group(ranks: Ranks, device: torch.device, prepare: Callable[[], str]
         if isinstance(error, dist.DistError) or "gloo" in str(error):  # gloo's errors have no class of their own
             raise RunError(f"lost contact with another rank; run the same command again ({error})") from None
         raise
+    gc.collect()  # the group's threads end only when DDP has let go of it
     dist.destroy_process_group()  # not after an error: a failing rank must exit, not wait for the others
