@@ -1,7 +1,7 @@
 """The processes that train one model together, as torchrun starts them. A lone process is rank 0 of 1."""
 
-import math
 import gc
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
