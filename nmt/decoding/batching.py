@@ -9,12 +9,15 @@ from typing import Any, TypeVar
 import torch
 
 from nmt.errors import RunError
+from nmt.model.cache import GROWTH
+from nmt.runtime.memory import release_freed_memory
 
 T = TypeVar("T")
 Progress = Callable[[float], object]  # hears after each batch what share of the work is done
 
 MAX_WORKERS = 4  # more would queue for Python's lock
 SHARED_FROM = 1024  # tokens; with fewer, the time goes to Python, which threads cannot share
+RELEASE_AFTER = 12  # batches: enough work that faulting the memory in again costs little beside it
 MOST_PADDED = 2  # a batch's size with its padding, in `batch_tokens`
 
 
@@ -52,6 +55,7 @@ def map_batches(
     progress: Progress | None = None,
 ) -> list[T]:
     """Call `function` on lists of indices into `lengths`, and return its results in the order of the indices."""
+    lengths = [max(length, GROWTH) for length in lengths]  # the least that a sentence takes in the cache
     threads, tokens = torch.get_num_threads(), sum(lengths)
     # A step's operations are too small to share among cores, so each core takes a batch of its own.
     workers = min(threads, MAX_WORKERS) if device.type == "cpu" and tokens >= SHARED_FROM else 1
@@ -66,6 +70,8 @@ def map_batches(
                 done += lengths[index]
             if progress:
                 progress(done / tokens)
+        if len(batches) >= RELEASE_AFTER:
+            release_freed_memory()
         return results
 
     run = partial(_run, function)

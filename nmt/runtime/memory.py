@@ -16,6 +16,12 @@ def keep_freed_memory() -> None:
         mallopt(M_TOP_PAD, 64 << 20)
 
 
+def release_freed_memory() -> None:
+    """Hand the kept memory back. Under shapes that keep changing, it would splinter and grow without end."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def bound_kernel_caches() -> None:
     """oneDNN keeps a kernel for each shape, by default 1,024 of them, so memory would grow over a long translation."""
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):  # its own cache, and torch's of it
