@@ -1,6 +1,5 @@
 """What `translate`, `score` and `evaluate` share: their options, and loading a model."""
 
-import codecs
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nmt.cli.process import heavy_imports
+from nmt.config.encoding import text_encoding
 from nmt.errors import UserError
 
 if TYPE_CHECKING:
@@ -29,10 +29,9 @@ class Format(StrEnum):
 
 def _text_encoding(name: str) -> str:
     try:
-        "".encode(name)
-    except (LookupError, UnicodeError):
-        raise typer.BadParameter("name an encoding such as utf-8, utf-16 or cp1252") from None
-    return codecs.lookup(name).name
+        return text_encoding(name)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def file_option(help: str) -> Any:

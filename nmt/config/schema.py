@@ -1,11 +1,12 @@
 """Every setting, with its type and range. `None` means that the recipe chooses."""
 
-import codecs
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+
+from nmt.config.encoding import text_encoding
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -16,13 +17,6 @@ def _seconds(value: Any) -> Any:
     if not re.fullmatch(r"(\d+(\.\d+)? *[smhd] *)+|\d+(\.\d+)?", value):
         raise ValueError("write a duration such as 90s, 10m, 1h30m or 2d")
     return sum(float(number) * SECONDS.get(unit, 1) for number, unit in re.findall(r"([\d.]+) *([smhd]?)", value))
-
-
-def _known_encoding(name: str) -> str:
-    try:
-        return codecs.lookup(name).name
-    except LookupError:
-        raise ValueError("name an encoding such as utf-8, utf-16 or cp1252") from None
 
 
 def _known_device(name: str) -> str:
@@ -63,7 +57,7 @@ class Corpus(Section):
     target: UserPath | None = None
     file: UserPath | None = None
     columns: tuple[str, str] | None = None
-    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    encoding: Annotated[str, AfterValidator(text_encoding)] = "utf-8"
     weight: float = Field(default=1, gt=0, le=1000)
     tag: str | None = Field(default=None, pattern=r"^[\w.-]+$")
 
