@@ -1,4 +1,4 @@
-"""Every setting, with its type and range. `None` means that the recipe chooses."""
+"""Every setting, with its type, its range and its entry in the manual. `None` mostly means that the recipe chooses."""
 
 import re
 from pathlib import Path
@@ -47,19 +47,26 @@ PRESETS: dict[Preset, dict[str, int]] = {
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 class Corpus(Section):
     """Parallel text: two line files, or one file that holds both sides."""
 
     source: UserPath | None = None
+    """The source side, one sentence a line."""
     target: UserPath | None = None
+    """The target side, line for line."""
     file: UserPath | None = None
+    """One file with both sides, instead ([formats.md](formats.md))."""
     columns: tuple[str, str] | None = None
+    """The source's and the target's column in `file`, if the languages do not name them."""
     encoding: Annotated[str, AfterValidator(text_encoding)] = "utf-8"
+    """Of the text files."""
     weight: float = Field(default=1, gt=0, le=1000)
+    """How many times an epoch reads this training corpus."""
     tag: str | None = Field(default=None, pattern=r"^[\w.-]+$")
+    """A token that starts each of its sources ([data.md](data.md))."""
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -78,30 +85,51 @@ class Corpus(Section):
 
 class DataConfig(Section):
     source_lang: str = Field(min_length=1)
+    """In any spelling: `en`, `EN-us`, `eng`, `English`."""
     target_lang: str = Field(min_length=1)
+    """Likewise. It also chooses how BLEU splits words."""
     root: UserPath = Path()
+    """The base of relative corpus paths."""
     train: Annotated[list[Corpus], BeforeValidator(_as_list), Field(min_length=1)]
+    """A corpus, or a list of them."""
     valid: Corpus | None = None
+    """The corpus that chooses the best model. Left out, it is held out from `data.train`."""
     test: Corpus | None = None
-    max_length: int = Field(default=256, ge=8, le=1024)  # pieces on either side of a training pair
+    """A corpus that is scored once, at the end."""
+    max_length: int = Field(default=256, ge=8, le=1024)
+    """Training pairs with more pieces on a side are dropped."""
 
 
 class TokenizerConfig(Section):
     vocab_size: int | None = Field(default=None, gt=0, le=1_000_000)
+    """Pieces, for both languages together."""
 
 
 class ModelConfig(Section):
     preset: Preset | None = None
+    """The five sizes below, each of which can be set apart. With any of them set, it defaults to `tiny`."""
     d_model: PositiveInt | None = None
+    """The width."""
     heads: PositiveInt | None = None
+    """Attention heads. A head's size must be even."""
     ffn: PositiveInt | None = None
+    """The FFN's inner width."""
     encoder_layers: PositiveInt | None = None
+    """Blocks in the encoder."""
     decoder_layers: PositiveInt | None = None
+    """Blocks in the decoder."""
     dropout: Fraction | None = None
+    """On the embeddings and on each sublayer's output."""
     norm: Norm | None = None
+    """Normalise each sublayer's input (`pre`), or the sum after it."""
     positions: Positions | None = None
+    """How the model sees word order. Transformers can load `sinusoidal` models only."""
     activation: Activation | None = None
+    """In the FFN."""
     bias: bool | None = None
+    """Biases in the linear layers."""
+    init_embeddings: UserPath | None = None
+    """A word2vec file that the embeddings start from ([word-vectors.md](word-vectors.md))."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -113,36 +141,65 @@ class ModelConfig(Section):
 
 
 class TrainConfig(Section):
+    init_from: UserPath | None = None
+    """A run or model directory to fine-tune ([fine-tuning.md](fine-tuning.md))."""
+    freeze: Annotated[list[Literal["encoder", "embeddings"]], BeforeValidator(_as_list)] | None = None
+    """The parts that keep the weights they start with."""
     max_time: Duration | None = None
+    """For the whole command, such as `90s`, `10m`, `1h30m` or `2d`. Preparing, one step, one validation and the test
+    always finish."""
     max_steps: PositiveInt | None = None
+    """Updates. Without `max_time`, a run on the CPU repeats exactly."""
     max_epochs: float | None = Field(default=None, gt=0)
+    """Passes over the corpus."""
     batch_tokens: PositiveInt | None = None
+    """About how many real target tokens make an update, over all ranks. An update holds at most one epoch."""
     micro_batch_tokens: PositiveInt | None = None
+    """Positions that one device computes at once. It changes memory and speed, not the update."""
     precision: Precision = "auto"
+    """`auto` is bf16 where the hardware has it; else fp16 on a GPU and fp32 on a CPU."""
     compile: bool = False
+    """Run the model through `torch.compile`, on a GPU with CUDA graphs. If that fails, training goes on without."""
     optimizer: Literal["muon", "adamw"] | None = None
+    """Muon for the blocks' matrices with AdamW for the rest, or AdamW for all."""
     lr: float | None = Field(default=None, gt=0)
+    """The peak learning rate."""
     weight_decay: float | None = Field(default=None, ge=0)
+    """For the matrices and the embeddings."""
     warmup_steps: int | None = Field(default=None, ge=0)
+    """Steps in which the rate rises to its peak."""
     label_smoothing: Fraction = 0.1
+    """The share of each target that is spread over the whole vocabulary."""
     clip_norm: float = Field(default=1, gt=0)
+    """The gradient's largest norm."""
     patience: PositiveInt = 5
+    """Validations without a better BLEU or loss, after which the run anneals and stops."""
     log_every: PositiveInt = 50
+    """In steps."""
     valid_every: PositiveInt | None = None
+    """In steps. Under `max_time`, by default the clock decides."""
     save_every: PositiveInt = 5000
+    """Steps between checkpoints. Each validation writes one too."""
     save_interval: Duration = 300
-    keep_checkpoints: int = Field(default=2, ge=2)  # one spare, in case the newest is damaged
+    """The longest time between checkpoints."""
+    keep_checkpoints: int = Field(default=2, ge=2)
+    """At least one spare, in case the newest is damaged."""
 
 
 class DecodeConfig(Section):
     beam: int = Field(default=5, ge=1, le=256)
+    """1 is greedy."""
     length_penalty: float = Field(default=1, ge=0, le=5)
+    """The power of the length that divides a translation's log-probability."""
 
 
 class Config(Section):
     run_dir: UserPath
+    """Where the run's files go."""
     seed: int = Field(default=1, ge=0, lt=2**32)
+    """For the weights, the order of batches and dropout."""
     device: Annotated[str, AfterValidator(_known_device)] = "auto"
+    """`cpu`, `cuda` or `cuda:N`. `auto` takes one GPU, or all that `CUDA_VISIBLE_DEVICES` or Slurm grants."""
     data: DataConfig
     tokenizer: TokenizerConfig = TokenizerConfig()
     model: ModelConfig = ModelConfig()

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 
 from nmt.config.schema import PRESETS, Config, ModelConfig, Preset
+from nmt.data.loader import Loader
+from nmt.data.prepare import Prepared
 from nmt.errors import UserError
 from nmt.model.architecture import Architecture
 
@@ -37,7 +39,9 @@ class Recipe:
 
 
 def architecture(config: Config) -> Architecture:
-    return Architecture(**config.tokenizer.model_dump(), **config.model.model_dump(exclude={"preset"}))
+    return Architecture(
+        **config.tokenizer.model_dump(), **config.model.model_dump(exclude={"preset", "init_embeddings"})
+    )
 
 
 def nominal_flops(device: torch.device, dtype: torch.dtype) -> float:
@@ -118,6 +122,16 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
     return Config.model_validate(settings), reasons
 
 
+def resolve(
+    config: Config, data: Prepared, device: torch.device, dtype: torch.dtype, ranks: int = 1
+) -> tuple[Config, list[str]]:
+    """`choose`, for this corpus on this hardware."""
+    epoch_tokens = Loader(data.train, 1, 0, [corpus.weight for corpus in config.data.train]).epoch_tokens
+    return choose(
+        config, len(data.tokenizer), epoch_tokens, ranks * nominal_flops(device, dtype), device.type == "cuda"
+    )
+
+
 def keep_choices(config: Config, saved: Config) -> Config:
     """A resumed run: what is left open stays as it was, and what the weights depend on may not change."""
     settings, before = config.model_dump(), saved.model_dump()
@@ -130,7 +144,7 @@ def keep_choices(config: Config, saved: Config) -> Config:
         settings[section] = before[section] | {k: value for k, value in settings[section].items() if value is not None}
     settings["tokenizer"] = before["tokenizer"]
 
-    fixed = [("model", key) for key in ModelConfig.model_fields if key not in {"preset", "dropout"}]
+    fixed = [("model", key) for key in ModelConfig.model_fields if key not in {"preset", "dropout", "init_embeddings"}]
     for section, key in [*fixed, ("train", "optimizer")]:
         if settings[section][key] != before[section][key]:
             raise UserError(

@@ -28,7 +28,7 @@ from nmt.text.metrics import Metrics
 from nmt.training.checkpoints import load_checkpoint, newest_progress
 from nmt.training.loop import Trainer
 from nmt.training.monitor import Monitor, train_log
-from nmt.training.recipe import Recipe, architecture, choose, keep_choices, nominal_flops
+from nmt.training.recipe import Recipe, architecture, keep_choices, resolve
 from nmt.training.schedule import Schedule
 from nmt.training.step import Learner
 from nmt.training.validation import Validator, translate_shared
@@ -104,8 +104,7 @@ def _set_up(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ran
         resumed, data = keep_choices(config, load_config(run.config)), prepare(config)
     held.enter_context(train_log(run, f"{ranks.size} x {describe(device)}, {dtype}"))
     data = data or prepare(config)
-    epoch_tokens, flops = _loader(config, data, 1).epoch_tokens, ranks.size * nominal_flops(device, dtype)
-    config, reasons = choose(resumed or config, len(data.tokenizer), epoch_tokens, flops, device.type == "cuda")
+    config, reasons = resolve(resumed or config, data, device, dtype, ranks.size)
     for reason in reasons:
         log.info("Chose %s", reason)
     with atomic(run.config) as draft:
