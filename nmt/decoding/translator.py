@@ -87,7 +87,7 @@ class Translator:
             raise UserError(f"there are {len(sources)} sources and {len(targets)} targets; give one of each")
         for number, pair in enumerate(zip(sources, targets, strict=True), 1):
             self.check_length(*pair, place=f"pair {number}")
-        source_ids, target_ids = self.tokenizer.encode(sources, tag), self.tokenizer.encode(targets)
+        source_ids, target_ids = self.tokenizer.encode(sources, tag), self.tokenizer.encode_targets(targets)
         lengths = [max(len(source), len(target)) for source, target in zip(source_ids, target_ids, strict=True)]
 
         def score_batch(batch: list[int]) -> list[float]:

@@ -20,6 +20,7 @@ class Architecture:
     positions: Positions = "sinusoidal"
     activation: Activation = "relu"
     bias: bool = True
+    output_bias: bool = False  # a fixed term in each token's logit, which imported models have
 
     @property
     def d_head(self) -> int:

@@ -17,7 +17,7 @@ from nmt.run_dir import atomic, find_model
 from nmt.text.segments import SegmentLimits
 from nmt.text.tokenizer import Tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,14 @@ from nmt.text.tokenizer import BOS
 class Transformer(nn.Module):
     """Computes in `dtype`, whatever its weights are stored in. Call `initialise`, or load weights, before use."""
 
+    output_bias: Tensor | None  # (vocab_size,), not trained
+
     def __init__(self, arch: Architecture, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
         self.arch, self.dtype = arch, dtype
         # One table embeds both languages and, transposed, scores the next token (section 3.4).
         self.embedding = nn.Parameter(torch.empty(arch.vocab_size, arch.d_model))
+        self.register_buffer("output_bias", torch.zeros(arch.vocab_size) if arch.output_bias else None)
         self.packed: Tensor | None = None
         self.positions = Sinusoids(arch.d_model) if arch.positions == "sinusoidal" else Rotary(arch.d_head)
         self.encoder: Any = nn.ModuleList(EncoderLayer(arch) for _ in range(arch.encoder_layers))
@@ -76,7 +79,8 @@ class Transformer(nn.Module):
         return self.decoder_norm(x)
 
     def logits(self, states: Tensor) -> Tensor:
-        return kernels.linear(states, self.embedding if self.packed is None else self.packed)  # (..., vocab_size)
+        table = self.embedding if self.packed is None else self.packed
+        return kernels.linear(states, table, self.output_bias)  # (..., vocab_size)
 
     def forward(self, batch: Batch) -> Tensor:
         """Teacher forcing: the state that predicts each target token from the true tokens before it."""

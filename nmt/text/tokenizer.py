@@ -47,10 +47,14 @@ class Tokenizer:
         return [] if tag is None else [self.tags[tag]]
 
     def encode(self, lines: Sequence[str], tag: str | None = None) -> list[list[int]]:
-        """The ids of each normalised line: its tag, its pieces, then EOS."""
+        """The ids of each normalised source: its tag, its pieces, then EOS."""
         start = self.tag_ids(tag)
         # Line by line is as quick as SentencePiece's batch call on one thread, and starts no pool.
         return [[*start, *self._processor.encode(line), EOS] for line in lines]
+
+    def encode_targets(self, lines: Sequence[str]) -> list[list[int]]:
+        """The ids of each normalised target: its pieces, then EOS."""
+        return self.encode(lines)
 
     def encode_word(self, word: str | bytes) -> list[int]:
         """No piece spans a space, so the pieces of a line are those of the words of `line.split(" ")`."""
