@@ -1,6 +1,7 @@
 """`nmt export`."""
 
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -8,15 +9,24 @@ import typer
 
 
 class Target(StrEnum):
+    """Each names a module of `nmt.interop`."""
+
     ctranslate2 = "ctranslate2"
+    transformers = "transformers"
+    word2vec = "word2vec"
 
 
 def export(
     model: Annotated[Path, typer.Option(metavar="DIR", help="A run directory or a model directory.")],
-    to: Annotated[Target, typer.Option(help="The engine that will run the model.")],
-    output: Annotated[Path, typer.Option(metavar="DIR", help="The folder to create. It must not exist.")],
+    to: Annotated[Target, typer.Option(help="The engine that will run the model, or word2vec for its embeddings.")],
+    output: Annotated[
+        Path, typer.Option(metavar="PATH", help="The folder to create, or the file for word2vec. It must not exist.")
+    ],
 ) -> None:
-    """Convert a model for another engine, and check that it scores the same there."""
-    from nmt.interop import ctranslate2
+    """Convert a model for another engine, and check that it scores the same there; or write its word vectors.
 
-    ctranslate2.export(model, output)
+    \b
+    Example:
+      nmt export --model runs/en-de --to ctranslate2 --output en-de-ct2
+    """
+    import_module(f"nmt.interop.{to}").export(model, output)

@@ -1,0 +1,19 @@
+"""Export the embeddings as word vectors."""
+
+import logging
+from pathlib import Path
+
+from nmt.interop.output import new_output
+from nmt.model.storage import load_model
+from nmt.text.word_vectors import write_vectors
+
+log = logging.getLogger(__name__)
+
+
+def export(path: Path, output: Path) -> None:
+    """Write a vector for each piece of the model at `path`, in the order of their ids, to the new file `output`."""
+    with new_output(output) as draft:
+        model = load_model(path)
+        vectors = model.transformer.embedding.numpy()
+        write_vectors(draft, model.tokenizer.pieces(range(len(vectors))), vectors)
+    log.info("Exported %d vectors of width %d to %s", *vectors.shape, output)
