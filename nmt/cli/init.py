@@ -1,0 +1,109 @@
+"""`nmt init`."""
+
+import logging
+import os
+import re
+import shlex
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nmt.cli.decoding import Columns, CorpusFile, Encoding, SourceFile, file_option, given_corpus
+from nmt.errors import UserError
+
+if TYPE_CHECKING:
+    from nmt.config.schema import Corpus
+
+log = logging.getLogger(__name__)
+
+CHECKED_PAIRS = 1000  # enough to find the wrong columns or encoding, and quick for a corpus of any size
+
+Language = Annotated[str | None, typer.Option(metavar="LANG", help="By default its file's extension, as in train.en.")]
+
+
+def _extension_language(path: Path | None) -> str | None:
+    """`de` for train.de, train.de.gz and train.de.txt."""
+    from nmt.text.languages import parse_language
+    from nmt.text.lines import COMPRESSED
+
+    suffixes = [suffix[1:] for suffix in (path.suffixes if path else ()) if suffix.lower() not in {*COMPRESSED, ".txt"}]
+    language = parse_language(suffixes[-1]) if suffixes else None
+    # Almost any three letters, such as tok or bpe, are the code of a rare language. Widespread ones have two as well.
+    return suffixes[-1] if language and len(language.language or "") == 2 else None
+
+
+def _languages(corpus: "Corpus", source_lang: str | None, target_lang: str | None) -> tuple[str, str]:
+    """Extensions count only if both name a language, and not the same: in train.in and train.out, neither does."""
+    source, target = _extension_language(corpus.source), _extension_language(corpus.target)
+    if source and target and source != target:
+        return source_lang or source, target_lang or target
+    if not (source_lang and target_lang):
+        raise UserError("the file names do not tell the two languages; give --source-lang and --target-lang")
+    return source_lang, target_lang
+
+
+def _show_first_pair(corpus: "Corpus", source_lang: str, target_lang: str) -> None:
+    """Refuse now what training could not begin to read, and let the user see that the sides are right."""
+    from nmt.text.corpus import corpus_files, read_pairs
+
+    for path in corpus_files(corpus):
+        if not path.is_file():
+            raise UserError(f"{path} is not a file that training can read again; save its text to one")
+    try:
+        pairs = list(islice(read_pairs(corpus, source_lang, target_lang), CHECKED_PAIRS))
+    except UserError as error:
+        hint = " (here: --columns SOURCE,TARGET)" if "`columns" in str(error) else ""
+        raise UserError(f"{error}{hint}") from None
+    if not pairs:
+        raise UserError(f"{corpus.file or corpus.source} holds no pairs; name a file that does")
+    if first := next((pair for pair in pairs if pair.source and pair.target), None):
+        log.info("The first pair:\n  %s: %.200s\n  %s: %.200s", source_lang, first.source, target_lang, first.target)
+
+
+def _literal(path: Path | None) -> Path | None:
+    """In a configuration, a leading ~ would stand for a home folder."""
+    return path.absolute() if path and str(path).startswith("~") else path
+
+
+def init(
+    source: SourceFile = None,
+    target: Annotated[Path | None, file_option("Its translations, line by line.")] = None,
+    corpus: CorpusFile = None,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    source_lang: Language = None,
+    target_lang: Language = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file to create. By default SOURCE-TARGET.yaml.")
+    ] = None,
+    run_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where training will write. By default runs/SOURCE-TARGET.")
+    ] = None,
+) -> None:
+    """Write a short configuration for your files.
+
+    \b
+    Example:
+      nmt init --source train.en --target train.de
+      nmt init --corpus memory.tmx --source-lang en --target-lang fr
+    """
+    from nmt.config.starter import starter_config
+    from nmt.run_dir import atomic
+
+    usage = "give --source and --target, or --corpus"
+    given = given_corpus(_literal(source), _literal(target), _literal(corpus), columns, encoding, usage=usage)
+    languages = _languages(given, source_lang, target_lang)
+    name = "-".join(re.findall(r"\w+", " ".join(languages)))
+    output = output or Path(f"{name}.yaml")
+    if os.path.lexists(output):
+        raise UserError(f"{output} exists; edit it, or name another --output")
+    _show_first_pair(given, *languages)
+    try:
+        with atomic(output) as draft:
+            draft.write_text(starter_config(run_dir or Path("runs", name), *languages, given), encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"{output}: cannot write there: {error.strerror}; name another --output") from None
+    log.info("Wrote %s. Set a budget in it if you like, then train:", output)
+    log.info("  nmt train --config %s", shlex.quote(str(output)))
