@@ -1,5 +1,7 @@
 """The ways in which a command ends early. Each has its exit status."""
 
+import shlex
+import sys
 from importlib import import_module
 from types import ModuleType
 
@@ -20,9 +22,20 @@ class Interrupted(BaseException):  # like KeyboardInterrupt, so that no `except 
         self.signal = signal
 
 
+def _install_advice(extra: str) -> str:
+    """Never `pip install nmt[extra]`: on a package index, that name is not ours."""
+    from importlib.metadata import requires
+
+    marker = f'; extra == "{extra}"'
+    packages = [line.removesuffix(marker) for line in requires("nmt") or () if line.endswith(marker)]
+    anywhere = shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    in_checkout = f"`pip install '.[{extra}]'` in the nmt checkout"
+    return f"`{anywhere}`, or {in_checkout}" if packages else in_checkout  # a checkout may be newer than its install
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return import_module(module)
     except ImportError as error:
-        raise UserError(f"this needs {module}: run `pip install '.[{extra}]'` in the nmt checkout") from error
+        raise UserError(f"this needs {module}: run {_install_advice(extra)}") from error
