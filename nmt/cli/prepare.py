@@ -16,7 +16,12 @@ def prepare(
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as one JSON object.")] = False,
     dump: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the kept pairs there, as TSV.")] = None,
 ) -> None:
-    """Learn the tokenizer, then clean and encode the corpus. `train` does this itself when it must."""
+    """Learn the tokenizer, then clean and encode the corpus. `train` does this itself when it must.
+
+    \b
+    Example:
+      nmt prepare --config en-de.yaml --dump kept.tsv
+    """
     from nmt.config.load import load_config
 
     config = load_config(config_file, overrides or ())

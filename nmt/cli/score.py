@@ -38,7 +38,12 @@ def score(
     precision: PrecisionOption = Precision.auto,
     device: Device = "auto",
 ) -> None:
-    """Print the log-probability of each given translation."""
+    """Print the log-probability of each given translation.
+
+    \b
+    Example:
+      nmt score --model runs/en-de --source crawl.en --target crawl.de
+    """
     from nmt.cli.progress import show_progress
     from nmt.run_dir import find_model
     from nmt.text.corpus import Pair, corpus_files, read_pairs

@@ -9,7 +9,12 @@ from nmt.runtime.signals import on_stop_signal
 
 
 def train(config: ConfigFile, overrides: Overrides = None) -> None:
-    """Train a model from raw text, and print its scores on the test set. Run again, it resumes."""
+    """Train a model from raw text, and print its scores on the test set. Run again, it resumes.
+
+    \b
+    Example:
+      nmt train --config en-de.yaml --set train.max_time=30m
+    """
     with on_stop_signal(lambda number: os._exit(128 + number)):  # until training takes over, there is nothing to save
         from nmt.config.load import load_config
         from nmt.run_dir import RunDir

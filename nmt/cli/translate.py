@@ -91,7 +91,12 @@ def translate(
     precision: PrecisionOption = Precision.auto,
     device: Device = "auto",
 ) -> None:
-    """Translate text: one line out for each line in."""
+    """Translate text: one line out for each line in.
+
+    \b
+    Example:
+      nmt translate --model runs/en-de --input news.en --output news.de
+    """
     from nmt.cli.progress import show_progress
     from nmt.run_dir import find_model
     from nmt.text.output import is_stream, open_file, open_stream
