@@ -15,6 +15,7 @@ from nmt.config.schema import Config, DataConfig
 from nmt.data.encoded import SIDES, token_type, write_side
 from nmt.data.encoding import encode_files, ids_path
 from nmt.data.manifest import Fingerprint, Manifest
+from nmt.data.parent import check_parent
 from nmt.data.progress import follow
 from nmt.data.spool import Block, Spool
 from nmt.data.summary import summarise
@@ -26,6 +27,7 @@ from nmt.text.corpus import read_pairs
 from nmt.text.languages import same_language
 from nmt.text.segments import SegmentLimits
 from nmt.text.tokenizer import EOS, MAX_PIECE_CHARS, Tokenizer, choose_vocab_size, least_vocab_size, train_tokenizer
+from nmt.text.tokenizer_files import save_tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -34,22 +36,24 @@ MAX_SAMPLE_CHARS = 30_000_000  # ... up to this much
 MEASURED_PAIRS = 5000
 
 
-def build(config: Config, fingerprint: Fingerprint, folder: Path) -> Manifest:
-    """Fill `folder`, which is empty, with all but the manifest."""
+def build(config: Config, fingerprint: Fingerprint, parent: Tokenizer | None, folder: Path) -> Manifest:
+    """Fill `folder`, which is empty, with all but the manifest. Without a `parent`'s tokenizer, one is learnt."""
     data = config.data
+    if parent:
+        check_parent(config, parent)
     sets = {"test": data.test, "valid": data.valid}
     given = {name: TextPairs.read(corpus, data) for name, corpus in sets.items() if corpus}
     with TemporaryDirectory(dir=folder) as scratch:
         spool = _read(data, given, Path(scratch))
-        tokenizer, vocab_sizes = _learn_tokenizer(spool, config)
-        (folder / "tokenizer.model").write_bytes(tokenizer.model)
-        lengths = _encode(spool, folder / "tokenizer.model", len(tokenizer))
+        tokenizer, vocab_sizes = (parent, [None, len(parent)]) if parent else _learn_tokenizer(spool, config)
+        save_tokenizer(tokenizer, folder)
+        lengths = _encode(spool, folder, len(tokenizer))
         _drop_by_length(spool, lengths, data)
         held, valid = (np.zeros(len(spool), bool), given["valid"]) if data.valid else _hold_out(spool, data)
 
         for side in SIDES:
             tags = [tokenizer.tag_ids(corpus.tag if side == "source" else None) for corpus in data.train]
-            write_side(folder / f"train.{side}", _kept_blocks(spool, side, lengths[side], held, tags, len(tokenizer)))
+            write_side(folder / f"train.{side}", _kept_blocks(spool, side, lengths[side], held, tags, tokenizer))
         for name, pairs in (given | {"valid": valid}).items():
             pairs.save(folder / name)
         np.save(folder / "kept.npy", np.packbits(spool.kept))
@@ -127,10 +131,10 @@ def _tokens(block: Block, side: str, vocab_size: int) -> np.ndarray:
     return np.fromfile(ids_path(block.path(side)), token_type(vocab_size))
 
 
-def _encode(spool: Spool, tokenizer_path: Path, vocab_size: int) -> dict[str, np.ndarray]:
-    """Encode every pair. Returns the pieces of each sentence, without EOS."""
+def _encode(spool: Spool, folder: Path, vocab_size: int) -> dict[str, np.ndarray]:
+    """Encode every pair with the tokenizer in `folder`. Returns the pieces of each sentence, without EOS."""
     jobs = [(block, side) for side in SIDES for block in spool.blocks]
-    done = encode_files(tokenizer_path, [block.path(side) for block, side in jobs], allowed_cores())
+    done = encode_files(folder, [block.path(side) for block, side in jobs], allowed_cores())
     lengths = {side: np.empty(len(spool), np.int32) for side in SIDES}
 
     def measure() -> Iterator[int]:
@@ -166,15 +170,17 @@ def _hold_out(spool: Spool, data: DataConfig) -> tuple[np.ndarray, TextPairs]:
 
 
 def _kept_blocks(
-    spool: Spool, side: str, lengths: np.ndarray, held: np.ndarray, tags: list[list[int]], vocab_size: int
+    spool: Spool, side: str, lengths: np.ndarray, held: np.ndarray, tags: list[list[int]], tokenizer: Tokenizer
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The tokens and the lengths of one side of the training pairs, with tag and EOS."""
     for block in spool.blocks:
         keep, sizes = (spool.verdict[block.span] == 0) & ~held[block.span], lengths[block.span] + 1
-        tokens, sizes = _tokens(block, side, vocab_size)[np.repeat(keep, sizes)], sizes[keep]
+        tokens, sizes = _tokens(block, side, len(tokenizer))[np.repeat(keep, sizes)], sizes[keep]
         ids_path(block.path(side)).unlink()
         if tag := tags[block.corpus]:
-            tokens, sizes = np.insert(tokens, np.cumsum(sizes) - sizes, tag), sizes + 1
+            starts = np.cumsum(sizes) - sizes
+            bare = ~np.isin(tokens[starts], list(tokenizer.tags.values()))  # a line's own tag wins
+            tokens, sizes = np.insert(tokens, starts[bare], tag), sizes + bare
         yield tokens, sizes
 
 

@@ -5,6 +5,7 @@ import sys
 from array import array
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -13,7 +14,8 @@ import numpy as np
 
 from nmt.data.encoded import token_type
 from nmt.errors import RunError
-from nmt.text.tokenizer import EOS, Tokenizer
+from nmt.text.tokenizer import EOS, JointTokenizer, Tokenizer
+from nmt.text.tokenizer_files import load_tokenizer
 
 MAX_WORDS = 3_000_000  # remembered by all workers together, in about 500 MB
 MAX_WORD_BYTES = 32  # a longer one, such as a whole Japanese sentence, seldom recurs
@@ -25,7 +27,7 @@ LINES = 100  # encoded at once, so that their words stay in the CPU's cache
 class WordEncoder(dict[bytes, bytes]):
     """Gives the same ids as `Tokenizer.encode`, but faster, by remembering the packed ids of each word."""
 
-    def __init__(self, tokenizer: Tokenizer, max_words: int) -> None:
+    def __init__(self, tokenizer: JointTokenizer, max_words: int) -> None:
         self.tokenizer, self.max_words = tokenizer, max_words
         self.typecode = np.dtype(token_type(len(tokenizer))).char
 
@@ -47,19 +49,27 @@ def ids_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.ids")
 
 
-def _encode_here(tokenizer_path: Path, paths: Sequence[Path], workers: int) -> Generator[Path, None, None]:
-    encoder = WordEncoder(Tokenizer.load(tokenizer_path), MAX_WORDS // workers)
+def _encode_lines(tokenizer: Tokenizer, target: bool, lines: list[bytes]) -> bytes:
+    """The plain way, for an imported tokenizer, whose pieces may span words."""
+    sentences = (tokenizer.encode_targets if target else tokenizer.encode)([line.decode() for line in lines])
+    return np.concatenate(sentences).astype(token_type(len(tokenizer))).tobytes()
+
+
+def _encode_here(folder: Path, paths: Sequence[Path], workers: int) -> Generator[Path, None, None]:
+    tokenizer = load_tokenizer(folder)
+    words = WordEncoder(tokenizer, MAX_WORDS // workers) if isinstance(tokenizer, JointTokenizer) else None
     for path in paths:
+        encode = partial(_encode_lines, tokenizer, path.suffix == ".target") if words is None else words.encode
         lines = path.read_bytes().split(b"\n")
         with ids_path(path).open("wb") as file:
-            file.writelines(encoder.encode(lines[start : start + LINES]) for start in range(0, len(lines), LINES))
+            file.writelines(encode(lines[start : start + LINES]) for start in range(0, len(lines), LINES))
         yield path
 
 
-def _encode_in_workers(tokenizer_path: Path, paths: Sequence[Path], count: int) -> Generator[Path, None, None]:
+def _encode_in_workers(folder: Path, paths: Sequence[Path], count: int) -> Generator[Path, None, None]:
     # Not multiprocessing: a spawned worker runs the user's script again, and a forked one keeps the run's lock after
     # its parent is killed. Ours print a line after each file, so a broken pipe ends them if the parent is gone.
-    command = [sys.executable, "-P", "-m", __name__, str(tokenizer_path), str(count)]
+    command = [sys.executable, "-P", "-m", __name__, str(folder), str(count)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     with ExitStack() as stack:
         workers = []
@@ -75,10 +85,13 @@ def _encode_in_workers(tokenizer_path: Path, paths: Sequence[Path], count: int) 
             yield path
 
 
-def encode_files(tokenizer_path: Path, paths: Sequence[Path], cores: int) -> Generator[Path, None, None]:
-    """Write the ids of each file to its `ids_path`, and yield the files in order as they are done."""
+def encode_files(folder: Path, paths: Sequence[Path], cores: int) -> Generator[Path, None, None]:
+    """Write the ids of each file to its `ids_path`, and yield the files in order as they are done.
+
+    `folder` holds the tokenizer. The files of targets end in `.target`.
+    """
     count = min(cores, MAX_WORKERS, sum(path.stat().st_size for path in paths) // BYTES_PER_WORKER)
-    return _encode_in_workers(tokenizer_path, paths, count) if count > 1 else _encode_here(tokenizer_path, paths, 1)
+    return _encode_in_workers(folder, paths, count) if count > 1 else _encode_here(folder, paths, 1)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from nmt.errors import UserError
 from nmt.run_dir import atomic
 from nmt.text.corpus import corpus_files
 from nmt.text.segments import SegmentLimits
+from nmt.text.tokenizer import Tokenizer
 
 Fingerprint = dict[str, str]  # by configuration key, so that a message can say what changed
 
@@ -32,8 +33,8 @@ def _digest(path: Path) -> str:
         raise UserError(f"{path}: cannot read it: {error.strerror}; check the path") from None
 
 
-def fingerprint(data: DataConfig) -> Fingerprint:
-    """Everything in `data` that affects the result. Weights do not: the loader applies them."""
+def fingerprint(data: DataConfig, parent: Tokenizer | None) -> Fingerprint:
+    """Everything that affects the result. The corpora's weights do not: the loader applies them."""
     paths = list(dict.fromkeys(input_files(data)))
     with ThreadPoolExecutor(8) as pool:
         digests = dict(zip(paths, pool.map(_digest, paths), strict=True))
@@ -52,6 +53,7 @@ def fingerprint(data: DataConfig) -> Fingerprint:
         "data.train": identify(*data.train),
         "data.valid": identify(data.valid),
         "data.test": identify(data.test),
+        "train.init_from": hashlib.sha256(b"".join(parent.files.values())).hexdigest() if parent else "",
     }
 
 
@@ -73,7 +75,12 @@ class Manifest(BaseModel):
         with atomic(folder / "manifest.json") as draft:
             draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
+    @property
+    def inherited(self) -> bool:
+        """Whether the tokenizer is a parent's."""
+        return bool(self.fingerprint.get("train.init_from"))
+
     def changes(self, config: Config, current: Fingerprint) -> list[str]:
         """The keys in which `config`, whose data has the `current` fingerprint, differs."""
-        changed = [key for key, value in current.items() if self.fingerprint.get(key) != value]
+        changed = [key for key, value in current.items() if self.fingerprint.get(key, "") != value]
         return changed if config.tokenizer.vocab_size in self.vocab_sizes else [*changed, "tokenizer.vocab_size"]

@@ -9,12 +9,14 @@ from nmt.config.schema import Config
 from nmt.data.build import build
 from nmt.data.encoded import SIDES, EncodedCorpus, Side
 from nmt.data.manifest import Fingerprint, Manifest, fingerprint, input_files
+from nmt.data.parent import parent_tokenizer
 from nmt.data.summary import Summary
 from nmt.data.text_pairs import TextPairs
 from nmt.errors import UserError
 from nmt.run_dir import RunDir, atomic
 from nmt.text.segments import SegmentLimits
 from nmt.text.tokenizer import Tokenizer
+from nmt.text.tokenizer_files import has_tokenizer, load_tokenizer
 
 __all__ = ["Prepared", "TextPairs", "is_prepared", "load_prepared", "prepare"]
 
@@ -36,7 +38,7 @@ def load_prepared(run: RunDir) -> Prepared:
     """Open the prepared data as it is, without looking at the corpus."""
     folder = run.data
     try:
-        manifest, tokenizer = Manifest.read(folder), Tokenizer.load(folder / "tokenizer.model")
+        manifest, tokenizer = Manifest.read(folder), load_tokenizer(folder)
         source, target = (Side.open(folder / f"train.{side}", len(tokenizer)) for side in SIDES)
         valid = TextPairs.load(folder / "valid", manifest.valid_tag)
         test = TextPairs.load(folder / "test", manifest.test_tag) if manifest.fingerprint["data.test"] else None
@@ -65,13 +67,18 @@ def is_prepared(config: Config) -> bool:
     """Whether `prepare` would only read. Like `prepare`, this hashes the corpus."""
     run = RunDir(config.run_dir)
     manifest = _stored(run)
-    return manifest is not None and not manifest.changes(config, fingerprint(config.data)) and _is_whole(run)
+    if manifest is None:
+        return False
+    current = fingerprint(config.data, parent_tokenizer(config, manifest.inherited))
+    return not manifest.changes(config, current) and _is_whole(run)
 
 
 def prepare(config: Config, *, quiet: bool = False) -> Prepared:
     """The data for `config`, made if need be, and then its table is logged unless `quiet`. Hold the run's claim."""
     run = RunDir(config.run_dir)
-    current, manifest = fingerprint(config.data), _stored(run)
+    manifest = _stored(run)
+    parent = parent_tokenizer(config, inherited=bool(manifest and manifest.inherited))
+    current = fingerprint(config.data, parent)
     changes = manifest.changes(config, current) if manifest else []
     if run.has_trained() and (fixed := [f"`{key}`" for key in changes if key != "data.test"]):
         raise UserError(
@@ -81,7 +88,7 @@ def prepare(config: Config, *, quiet: bool = False) -> Prepared:
     if not manifest or not _is_whole(run) or (changes and not run.has_trained()):
         if changes:
             log.info("Preparing again, because %s changed", " and ".join(changes))
-        manifest = _rebuild(config, current, run)
+        manifest = _rebuild(config, current, parent, run)
         if not quiet:
             log.info("%s", manifest.summary.table())
     elif changes:
@@ -89,16 +96,15 @@ def prepare(config: Config, *, quiet: bool = False) -> Prepared:
     return load_prepared(run)
 
 
-def _rebuild(config: Config, current: Fingerprint, run: RunDir) -> Manifest:
+def _rebuild(config: Config, current: Fingerprint, parent: Tokenizer | None, run: RunDir) -> Manifest:
     for path in input_files(config.data):
         if path.resolve().is_relative_to(run.data.resolve()):
             raise UserError(f"{path} is inside {run.data}, which preparing replaces; move it, or set another `run_dir`")
     with atomic(run.data) as draft:
         draft.mkdir()
-        manifest = build(config, current, draft)
+        manifest = build(config, current, parent, draft)
         manifest.write(draft)
-        trained = run.model / "tokenizer.model"
-        if trained.exists() and _pieces(trained) != _pieces(draft / "tokenizer.model"):
+        if has_tokenizer(run.model) and _pieces(run.model) != _pieces(draft):
             raise UserError(f"{run.path} was trained with another corpus or vocabulary; set a new `run_dir`")
         if run.data.exists():
             (run.data / "manifest.json").unlink(missing_ok=True)  # first, so that half a folder is never trusted
@@ -108,8 +114,8 @@ def _rebuild(config: Config, current: Fingerprint, run: RunDir) -> Manifest:
     return manifest
 
 
-def _pieces(path: Path) -> list[str]:
-    tokenizer = Tokenizer.load(path)
+def _pieces(folder: Path) -> list[str]:
+    tokenizer = load_tokenizer(folder)
     return tokenizer.pieces(range(len(tokenizer)))
 
 

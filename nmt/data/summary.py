@@ -16,12 +16,13 @@ from nmt.text import alignment
 from nmt.text.cleaning import draw, hash_texts, is_among
 from nmt.text.corpus import Pair
 from nmt.text.languages import same_language, separates_words
-from nmt.text.tokenizer import Tokenizer
+from nmt.text.tokenizer import UNK, Tokenizer
 
 PERCENTILES = (5, 50, 95, 100)
 EXAMPLE_CHARS = 30
 SAMPLE_PAIRS = 1000
 MAX_SHARED = 0.05  # of a validation or test set's sources; a few short ones recur in any corpus
+MAX_UNKNOWN = 0.01  # of the pieces
 
 
 class SideSummary(BaseModel):
@@ -73,10 +74,10 @@ def _describe(pair: Pair) -> str:
     return f'line {pair.line}: "{source}" | "{target}"'
 
 
-def _side(lengths: np.ndarray, sample: list[str], lang: str, tokenizer: Tokenizer) -> SideSummary:
+def _side(lengths: np.ndarray, sample: list[str], lang: str, tokenizer: Tokenizer, target: bool) -> SideSummary:
     text = " ".join(sample)
     pieces = np.percentile(lengths, PERCENTILES, method="nearest").tolist()
-    per_word = round(tokenizer.count(text) / len(text.split()), 2) if separates_words(lang) else None
+    per_word = round(tokenizer.count(text, target) / len(text.split()), 2) if separates_words(lang) else None
     return SideSummary(pieces=pieces, pieces_per_word=per_word)
 
 
@@ -110,6 +111,15 @@ def _shared_sources(spool: Spool, span: slice, given: dict[str, TextPairs]) -> I
             yield f"{share:.0%} of the sources of `data.{key}` occur here with another target, which flatters its score"
 
 
+def _unknown_pieces(sample: alignment.Texts, tokenizer: Tokenizer) -> Iterator[str]:
+    if UNK in tokenizer.barred:  # it spells any text
+        return
+    for side, texts in zip(SIDES, sample, strict=True):
+        ids = tokenizer.split(" ".join(texts), target=side == "target")
+        if ids.count(UNK) > MAX_UNKNOWN * len(ids):
+            yield f"{ids.count(UNK) / len(ids):.0%} of the {side} pieces are unknown to the parent: their text is lost"
+
+
 def summarise(
     spool: Spool,
     data: DataConfig,
@@ -125,7 +135,8 @@ def summarise(
     corpora = []
     for corpus, span in zip(data.train, spool.corpora, strict=True):
         kept, dropped = spool.verdict[span] == 0, list(spool.dropped(span))
-        sample = spool.texts(span.start + draw(kept, SAMPLE_PAIRS))
+        sources, targets = spool.texts(span.start + draw(kept, SAMPLE_PAIRS))
+        sample = [tokenizer.split_tag(source)[1] for source in sources], targets
         summary = CorpusSummary(
             name=corpus_name(corpus),
             read=len(kept),
@@ -133,9 +144,13 @@ def summarise(
             held_out=int(held[span].sum()),
             dropped={reason: len(indices) for reason, indices in dropped},
             examples={reason: _describe(next(spool.pairs(indices[:1]))) for reason, indices in dropped},
-            source=_side(lengths["source"][span][kept], sample[0], data.source_lang, tokenizer),
-            target=_side(lengths["target"][span][kept], sample[1], data.target_lang, tokenizer),
-            warnings=[*_warnings(spool, span, sample, others, data), *_shared_sources(spool, span, given)],
+            source=_side(lengths["source"][span][kept], sample[0], data.source_lang, tokenizer, target=False),
+            target=_side(lengths["target"][span][kept], sample[1], data.target_lang, tokenizer, target=True),
+            warnings=[
+                *_warnings(spool, span, sample, others, data),
+                *_shared_sources(spool, span, given),
+                *_unknown_pieces(sample, tokenizer),
+            ],
         )
         corpora.append(summary)
         others.setdefault("the first corpus", sample)

@@ -19,7 +19,7 @@ class Rules:
         self.barred = torch.tensor(tokenizer.barred, device=device)
         self.is_blank = np.zeros(len(tokenizer), bool)
         self.is_blank[tokenizer.blank] = True
-        self.blank = torch.tensor(tokenizer.blank, device=device)
+        self.blank = torch.tensor(tokenizer.blank, dtype=torch.long, device=device)
 
     def apply(self, log_probs: Tensor, must_end: np.ndarray, blank: np.ndarray, first: bool) -> Tensor:
         """Nothing is normalised again, so a hypothesis's score stays the model's own."""

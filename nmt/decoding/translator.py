@@ -62,7 +62,7 @@ class Translator:
         tune_process(where)
         models = [load_model(Path(path), where, dtype) for path in paths]
         for path, model in zip(paths[1:], models[1:], strict=True):
-            if model.tokenizer.model != models[0].tokenizer.model:
+            if model.tokenizer.files != models[0].tokenizer.files:
                 raise UserError(f"{path} has another tokenizer than {paths[0]}; train an ensemble on the same corpus")
             if not same_language(model.info.target_lang, models[0].info.target_lang):
                 raise UserError(f"{path} and {paths[0]} translate into different languages, so they are no ensemble")
@@ -96,17 +96,17 @@ class Translator:
         log_probs = map_batches(score_batch, lengths, self.batch_tokens // 4, self.device, progress)
         return [PairScore(log_prob, len(ids)) for log_prob, ids in zip(log_probs, target_ids, strict=True)]
 
-    def check_length(self, *sides: str, place: str) -> None:
-        """Refuse a pair that is too long to score. A character is at most four pieces."""
-        for side in sides:
-            if 4 * len(side) >= MAX_SCORED and (pieces := self.tokenizer.count(side)) > MAX_SCORED:
-                raise UserError(f"{place}: {pieces} pieces, and at most {MAX_SCORED} can be scored; split or drop it")
+    def check_length(self, source: str, target: str, place: str) -> None:
+        """Refuse a pair that is too long to score."""
+        if (pieces := max(self.tokenizer.count(source), self.tokenizer.count(target, target=True))) > MAX_SCORED:
+            raise UserError(f"{place}: {pieces} pieces, and at most {MAX_SCORED} can be scored; split or drop it")
 
     def _options(self, given: dict[str, Any]) -> Options:
         known = [field.name for field in fields(Options)]
         if unknown := given.keys() - known:
             raise UserError(f"`{min(unknown)}` is no option; the options are {', '.join(known)}")
         given = {name: value for name, value in given.items() if value is not None}
+        self.tokenizer.tag_ids(given.get("tag"))  # refuses an unknown one
         beam = max(self.info.beam, given.get("nbest", 1))
         own: dict[str, Any] = {"beam": beam, "length_penalty": self.info.length_penalty}
         return Options(**own | given)
@@ -114,17 +114,21 @@ class Translator:
     def _search(
         self, lines: Iterable[str], options: Options, first_line: int, progress: Progress | None, scored: bool
     ) -> list[list[Translation]]:
-        lines = _clean(lines)
-        split = split_lines(lines, self.source_lang, self.info.limits, self.tokenizer)
-        parts = [segments if line else [] for line, segments in zip(lines, split, strict=True)]
-        sources = self.tokenizer.encode([segment for segments in parts for segment in segments], options.tag)
+        tagged = [self.tokenizer.split_tag(line) for line in _clean(lines)]
+        split = split_lines([text for _, text in tagged], self.source_lang, self.info.limits, self.tokenizer)
+        parts = [segments if text else [] for (_, text), segments in zip(tagged, split, strict=True)]
+        sources = [
+            self.tokenizer.encode_source(segment, tag or options.tag)
+            for (tag, _), segments in zip(tagged, parts, strict=True)
+            for segment in segments
+        ]
         if options.samples:
             places = [(first_line + line, part) for line, segments in enumerate(parts) for part in range(len(segments))]
             found = self._sample(sources, places, options, progress)
         else:
             found = self._beam_search(sources, options, progress, scored)
         decoded = self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked])
-        texts = (text or "\ufffd" for text in decoded)  # several byte pieces can spell a space, unseen by the rules
+        texts = (text or "\ufffd" for text in decoded)  # UNK, or bytes that spell a space, pass the rules
         segments = ([Translation(next(texts), h.log_prob, h.score) for h in ranked] for ranked in found)
         return [self._join(list(islice(segments, len(part))), options) for part in parts]
 

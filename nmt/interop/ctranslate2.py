@@ -9,12 +9,13 @@ import torch
 from torch import nn
 
 from nmt.data.batch import Batch, Rows
-from nmt.errors import RunError, UserError, import_extra
+from nmt.errors import RunError, import_extra
+from nmt.interop.output import new_output
 from nmt.model.linear import Linear
 from nmt.model.storage import StoredModel, load_model
 from nmt.model.transformer import Transformer
-from nmt.run_dir import atomic
 from nmt.text.tokenizer import BOS, EOS, UNK
+from nmt.text.tokenizer_files import save_tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -26,23 +27,17 @@ TOLERANCE = 2e-3  # in a token's log-probability
 
 def export(path: Path, output: Path) -> None:
     """Write the model at `path` to the new folder `output`, which appears only if it scores as the model does."""
-    if output.exists() or output.is_symlink():
-        raise UserError(f"{output} already exists; remove it, or give another --output")
-    model = load_model(path)
-    try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with atomic(output) as draft:
-            draft.mkdir()
-            _spec(model).save(str(draft))
-            (draft / "tokenizer.model").write_bytes(model.tokenizer.model)
-            difference = _largest_difference(model, draft)
-            if not difference <= TOLERANCE:  # also true of NaN
-                raise RunError(
-                    f"CTranslate2 {ctranslate2.__version__} does not reproduce {path}: a token's log-probability "
-                    f"differs by {difference:.2g}, and {TOLERANCE} is allowed; nothing was exported"
-                )
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise UserError(f"{output}: cannot write there: {error.strerror}; give another --output") from None
+    with new_output(output) as draft:
+        model = load_model(path)
+        draft.mkdir()
+        _spec(model).save(str(draft))
+        save_tokenizer(model.tokenizer, draft)
+        difference = _largest_difference(model, draft)
+        if not difference <= TOLERANCE:  # also true of NaN
+            raise RunError(
+                f"CTranslate2 {ctranslate2.__version__} does not reproduce {path}: a token's log-probability "
+                f"differs by {difference:.2g}, and {TOLERANCE} is allowed; nothing was exported"
+            )
     log.info("Exported to %s. Its log-probabilities are within %.1e of the model's", output, difference)
 
 
@@ -58,6 +53,8 @@ def _spec(model: StoredModel) -> Any:
     encoder = specs.TransformerEncoderSpec(arch.encoder_layers, **shape)
     decoder = specs.TransformerDecoderSpec(arch.decoder_layers, **shape)
     encoder.embeddings[0].weight = decoder.embeddings.weight = decoder.projection.weight = transformer.embedding.numpy()
+    if transformer.output_bias is not None:
+        decoder.projection.bias = transformer.output_bias.numpy()
     _fill_stack(encoder, transformer.encoder, transformer.encoder_norm, transformer)
     _fill_stack(decoder, transformer.decoder, transformer.decoder_norm, transformer)
     for place, layer in zip(decoder.layer, transformer.decoder, strict=True):

@@ -13,7 +13,7 @@ from nmt.model.linear import Linear
 from nmt.model.positions import Rotation
 from nmt.runtime import kernels
 
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu_, "swish": F.silu}
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu_, "swish": F.silu, "gelu": F.gelu}
 
 
 class FeedForward(nn.Module):

@@ -1,4 +1,4 @@
-"""A model directory: `config.json`, `model.safetensors` and `tokenizer.model`. It is whole and movable."""
+"""A model directory: `config.json`, `model.safetensors` and the tokenizer's files. It is whole and movable."""
 
 import json
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from nmt.model.transformer import Transformer
 from nmt.run_dir import atomic, find_model
 from nmt.text.segments import SegmentLimits
 from nmt.text.tokenizer import Tokenizer
+from nmt.text.tokenizer_files import load_tokenizer
 
 FORMAT_VERSION = 2
 
@@ -49,7 +50,7 @@ def save_model(model: StoredModel, folder: Path) -> None:
     config = {"format_version": FORMAT_VERSION, "architecture": asdict(model.transformer.arch), **asdict(model.info)}
     files = {
         "model.safetensors": save(model.transformer.state_dict()),
-        "tokenizer.model": model.tokenizer.model,
+        **model.tokenizer.files,
         "config.json": json.dumps(config, indent=2).encode(),  # last: it marks the folder as a model
     }
     folder.mkdir(exist_ok=True)
@@ -73,12 +74,15 @@ def load_model(path: Path, device: torch.device | str = "cpu", dtype: torch.dtyp
     folder = find_model(path)
     with _reading(folder / "config.json") as file:
         config = json.loads(file.read_bytes())
+        if "model_type" in config:
+            raise UserError(f"{folder} is not an nmt model but a Transformers checkpoint; convert it with `nmt import`")
         check_format(config.pop("format_version"), folder)
         transformer = Transformer(Architecture(**config.pop("architecture")), dtype)
         info = ModelInfo(**config | {"limits": SegmentLimits(**config["limits"])})
     with _reading(folder / "model.safetensors") as file:
         transformer.load_state_dict(load_file(file), assign=True)
-    tokenizer = Tokenizer.load(folder / "tokenizer.model")
+    tokenizer = load_tokenizer(folder)
     if len(tokenizer) != transformer.arch.vocab_size:
-        raise UserError(f"{folder}: tokenizer.model belongs to another model; copy the folder again, whole")
+        names = ", ".join(tokenizer.files)
+        raise UserError(f"{folder}: the tokenizer ({names}) belongs to another model; copy the folder again, whole")
     return StoredModel(transformer.to(device, dtype).eval().requires_grad_(False), tokenizer, info)

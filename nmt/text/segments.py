@@ -26,7 +26,7 @@ class SegmentLimits:
     @classmethod
     def measure(cls, sources: Sequence[str], lang: str, tokenizer: Tokenizer) -> Self:
         """Models cope with somewhat longer sources than they saw, but drop sentences beyond the usual number."""
-        code = language_code(lang)
+        code, sources = language_code(lang), [tokenizer.split_tag(source)[1] for source in sources]
         pieces = sorted(map(tokenizer.count, sources))
         sentences = sorted(len(split_sentences(source, code)) for source in sources)
         return cls(max(32, pieces[int(0.999 * len(pieces))] * 5 // 4), sentences[int(0.98 * len(sentences))])

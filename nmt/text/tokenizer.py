@@ -1,7 +1,9 @@
-"""The joint SentencePiece model: byte-pair encoding that gives back exactly the normalised text it was given."""
+"""What a tokenizer does, and the one that we learn: a joint SentencePiece model."""
 
 import io
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,15 +18,86 @@ PAD, UNK, BOS, EOS = 0, 1, 2, 3
 BYTES = 256  # the fallback pieces, which spell any character that has no piece of its own
 MAX_PIECE_CHARS = 16
 SPACE = "▁"  # how SentencePiece writes a space
+TAGS_SHOWN = 20  # in a message; an imported model may have hundreds
 
 
-class Tokenizer:
-    """Ids run: the four special pieces, the tags, the bytes, then what was learnt."""
+def load_sentencepiece(path: Path) -> SentencePieceProcessor:
+    processor = SentencePieceProcessor()
+    try:
+        processor.load_from_serialized_proto(path.read_bytes())  # unlike the constructor, this refuses an empty file
+    except (OSError, RuntimeError, ValueError) as error:
+        raise UserError(f"{path} is missing or is not a SentencePiece model; restore it from a copy") from error
+    return processor
 
-    def __init__(self, model: bytes) -> None:
-        self.model = model
-        self._processor = SentencePieceProcessor()
-        self._processor.load_from_serialized_proto(model)  # unlike the constructor, this refuses an empty file
+
+class Tokenizer(ABC):
+    """Turns normalised text into ids, of which the first four are special. Imported models have their own kind."""
+
+    files: dict[str, bytes]  # what a model directory holds of it, by name
+    tags: dict[str, int]
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def pieces(self, ids: Sequence[int]) -> list[str]: ...
+
+    @abstractmethod
+    def split(self, text: str, target: bool = False) -> list[int]:
+        """The ids of the pieces of a source, or of a target."""
+
+    @abstractmethod
+    def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
+        """Normalised text, so one line each, whatever bytes a model strings together."""
+
+    @property
+    @abstractmethod
+    def barred(self) -> list[int]:
+        """Ids that no translation holds."""
+
+    @property
+    @abstractmethod
+    def blank(self) -> list[int]:
+        """Ids that are not enough for a translation."""
+
+    def count(self, text: str, target: bool = False) -> int:
+        return len(self.split(text, target))
+
+    def split_tag(self, line: str) -> tuple[str | None, str]:
+        """The tag that a source starts with, if this kind of tokenizer lets text spell one, and the rest."""
+        return None, line
+
+    def tag_ids(self, tag: str | None) -> list[int]:
+        """What a source sentence with this tag starts with."""
+        if tag is not None and tag not in self.tags:
+            nearest = sorted(get_close_matches(tag, self.tags, TAGS_SHOWN, cutoff=0))
+            more = f" and {len(self.tags) - TAGS_SHOWN} more" if len(self.tags) > TAGS_SHOWN else ""
+            raise UserError(f"unknown tag `{tag}`; the model has {', '.join(nearest) or 'no tags'}{more}")
+        return [] if tag is None else [self.tags[tag]]
+
+    def encode_source(self, text: str, tag: str | None = None) -> list[int]:
+        return [*self.tag_ids(tag), *self.split(text), EOS]
+
+    def encode(self, lines: Sequence[str], tag: str | None = None) -> list[list[int]]:
+        """The ids of each source: its own tag or else `tag`, its pieces, then EOS."""
+        # Line by line is as quick as SentencePiece's batch call on one thread, and starts no pool.
+        return [self.encode_source(text, own or tag) for own, text in map(self.split_tag, lines)]
+
+    def encode_targets(self, lines: Sequence[str]) -> list[list[int]]:
+        """The ids of each target: its pieces, then EOS."""
+        return [[*self.split(line, target=True), EOS] for line in lines]
+
+
+class JointTokenizer(Tokenizer):
+    """One model for both languages: byte-pair encoding that gives back exactly the text that it was given.
+
+    Ids run: the four special pieces, the tags, the bytes, then what was learnt.
+    """
+
+    def __init__(self, processor: SentencePieceProcessor) -> None:
+        self._processor = processor
+        self.model: bytes = processor.serialized_model_proto()
+        self.files = {"tokenizer.model": self.model}
         self._word_length = lru_cache(maxsize=1 << 16)(lambda word: len(self.encode_word(word)))
         self._first_byte: int = self._processor.piece_to_id("<0x00>")
         tag_ids = range(EOS + 1, self._first_byte)
@@ -32,48 +105,31 @@ class Tokenizer:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        try:
-            return cls(path.read_bytes())
-        except (OSError, RuntimeError, ValueError) as error:
-            raise UserError(f"{path} is missing or is not a SentencePiece model; restore it from a copy") from error
+        return cls(load_sentencepiece(path))
 
     def __len__(self) -> int:
         return len(self._processor)
 
-    def tag_ids(self, tag: str | None) -> list[int]:
-        """What a source sentence with this tag starts with."""
-        if tag is not None and tag not in self.tags:
-            raise UserError(f"unknown tag `{tag}`; the training corpora have {', '.join(self.tags) or 'no tags'}")
-        return [] if tag is None else [self.tags[tag]]
+    def pieces(self, ids: Sequence[int]) -> list[str]:
+        return [self._processor.id_to_piece(id) for id in ids]
 
-    def encode(self, lines: Sequence[str], tag: str | None = None) -> list[list[int]]:
-        """The ids of each normalised source: its tag, its pieces, then EOS."""
-        start = self.tag_ids(tag)
-        # Line by line is as quick as SentencePiece's batch call on one thread, and starts no pool.
-        return [[*start, *self._processor.encode(line), EOS] for line in lines]
-
-    def encode_targets(self, lines: Sequence[str]) -> list[list[int]]:
-        """The ids of each normalised target: its pieces, then EOS."""
-        return self.encode(lines)
+    def split(self, text: str, target: bool = False) -> list[int]:
+        return self._processor.encode(text)
 
     def encode_word(self, word: str | bytes) -> list[int]:
         """No piece spans a space, so the pieces of a line are those of the words of `line.split(" ")`."""
         return self._processor.encode(word) or [self._processor.piece_to_id(SPACE)]
 
-    def count(self, line: str) -> int:
-        """The number of pieces in a line. Remembering words makes this much cheaper than encoding."""
-        return sum(map(self._word_length, line.split(" "))) if line else 0
+    def count(self, text: str, target: bool = False) -> int:
+        """Remembering words makes this much cheaper than encoding."""
+        return sum(map(self._word_length, text.split(" "))) if text else 0
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:
-        """Normalised text, so one line each, whatever bytes a model strings together."""
         return [normalise(self._processor.decode(list(sentence))) for sentence in ids]
-
-    def pieces(self, ids: Sequence[int]) -> list[str]:
-        return [self._processor.id_to_piece(id) for id in ids]
 
     @cached_property
     def barred(self) -> list[int]:
-        """Ids that no translation holds: all special pieces but EOS, the tags, and the bytes of control characters."""
+        """All special pieces but EOS, the tags, and the bytes of control characters."""
         controls = [self._first_byte + byte for byte in [0, *range(2, 0x20), 0x7F]]  # 1 stands for a literal ▁
         return [PAD, UNK, BOS, *self.tags.values(), *controls]
 
@@ -96,7 +152,7 @@ def choose_vocab_size(corpus_bytes: int, least: int) -> int:
     return 64 * round(max(size, 1.5 * least) / 64)
 
 
-def train_tokenizer(lines: Sequence[str], vocab_size: int, tags: Sequence[str] = ()) -> Tokenizer:
+def train_tokenizer(lines: Sequence[str], vocab_size: int, tags: Sequence[str] = ()) -> JointTokenizer:
     """Learn up to `vocab_size` pieces, at least `least_vocab_size`. The result depends on the arguments alone."""
     model = io.BytesIO()
     with TemporaryDirectory() as folder:
@@ -128,4 +184,4 @@ def train_tokenizer(lines: Sequence[str], vocab_size: int, tags: Sequence[str] =
     # The model also stores the paths of the two rule files. In protobuf a later value wins, so append empty ones:
     # field 6 (normalization_rule_tsv) of field 3 (normalizer_spec) and of field 5 (denormalizer_spec).
     without_paths = model.getvalue() + b"\x1a\x02\x32\x00" + b"\x2a\x02\x32\x00"
-    return Tokenizer(SentencePieceProcessor(model_proto=without_paths).serialized_model_proto())
+    return JointTokenizer(SentencePieceProcessor(model_proto=without_paths))

@@ -16,11 +16,11 @@ def files(tmp_path, monkeypatch):
     parts = ["dog", "the", " ", " ", "  ", "▁", "語", "\u00a0", "<s>", "x" * 40, "."]
     lines = ["".join(rng.choices(parts, k=rng.randrange(12))).strip() or "a" for _ in range(1250)]
     tokenizer = train_tokenizer(lines[:200], 350)
-    (tmp_path / "model").write_bytes(tokenizer.model)
+    (tmp_path / "tokenizer.model").write_bytes(tokenizer.model)
     paths = [tmp_path / str(number) for number in range(5)]
     for number, path in enumerate(paths):
         path.write_bytes("\n".join(lines[250 * number :][:250]).encode())
-    return tmp_path / "model", paths, np.concatenate(tokenizer.encode(lines))
+    return tmp_path, paths, np.concatenate(tokenizer.encode(lines))
 
 
 @pytest.mark.parametrize("cores", [1, 2])

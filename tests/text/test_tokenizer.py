@@ -6,7 +6,7 @@ from sentencepiece import SentencePieceProcessor
 
 from nmt.errors import UserError
 from nmt.text.lines import normalise
-from nmt.text.tokenizer import BOS, EOS, PAD, UNK, Tokenizer, choose_vocab_size, least_vocab_size, train_tokenizer
+from nmt.text.tokenizer import BOS, EOS, PAD, UNK, JointTokenizer, choose_vocab_size, least_vocab_size, train_tokenizer
 
 AWKWARD = [
     "，？ m² ½ … ™",
@@ -95,4 +95,4 @@ def test_a_damaged_model_is_named(tmp_path, content):
     if content is not None:
         (tmp_path / "tokenizer.model").write_bytes(content)
     with pytest.raises(UserError, match=r"tokenizer\.model"):
-        Tokenizer.load(tmp_path / "tokenizer.model")
+        JointTokenizer.load(tmp_path / "tokenizer.model")

@@ -1,0 +1,116 @@
+"""Import a Marian checkpoint of Transformers, such as an OPUS-MT model, as one of our model directories."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from nmt.data.batch import Batch, Rows
+from nmt.errors import RunError, UserError
+from nmt.interop.marian_checkpoint import NEEDED, find_checkpoint, load_checkpoint, read_json
+from nmt.interop.marian_weights import convert
+from nmt.interop.output import new_output
+from nmt.model.positions import MAX_POSITIONS
+from nmt.model.storage import ModelInfo, StoredModel, save_model
+from nmt.model.transformer import Transformer
+from nmt.text.marian_tokenizer import MarianTokenizer
+from nmt.text.segments import SegmentLimits
+from nmt.text.tokenizer import BOS, EOS
+
+log = logging.getLogger(__name__)
+
+# A checkpoint does not describe its training data, so these two stand in for what `prepare` would have measured.
+LENGTH_RATIO = 1.5  # lets a translation be three times as long as its source, as Marian does
+MAX_SENTENCES = 3  # OPUS-MT learnt from aligned sentences, not from paragraphs
+
+BEAM = 5  # if the checkpoint names none
+MAX_MISSING = 0.5  # of the source pieces; a vocabulary that was cut to size lacks only rare ones
+# Settings of `generate` that change its output and that our search lacks, each with the value that turns it off.
+UNSUPPORTED = {"repetition_penalty": 1, "no_repeat_ngram_size": 0, "min_length": 0, "do_sample": False}
+UNSUPPORTED_IDS = ["forced_bos_token_id", "suppress_tokens", "begin_suppress_tokens", "sequence_bias"]
+PROBE_LENGTH = 24
+TOLERANCE = 0.01  # in a logit; a misplaced weight gives far more, and rounding far less
+
+
+def import_marian(name: str, output: Path, source_lang: str | None = None, target_lang: str | None = None) -> None:
+    """Write the folder or Hub model `name` to the new folder `output`, which appears only if the logits agree."""
+    with new_output(output) as draft:
+        folder = find_checkpoint(name)
+        if missing := [file for file in NEEDED if not (folder / file).is_file()]:
+            raise UserError(f"{name} has no {missing[0]}; save the model's MarianTokenizer into the same folder")
+        languages = _languages(folder, source_lang, target_lang)
+        marian = load_checkpoint(folder)
+        pieces, rows = _vocabulary(folder, marian)
+        tokenizer = MarianTokenizer(folder / "source.spm", folder / "target.spm", pieces)
+        if (share := tokenizer.missing_share()) > MAX_MISSING:
+            log.warning("vocab.json lacks %.0f%% of the pieces of source.spm: expect poor translations", 100 * share)
+        transformer = convert(marian, rows)
+        difference = _largest_difference(transformer, marian, rows)
+        if not difference <= TOLERANCE:  # also true of NaN
+            raise RunError(
+                f"nmt does not reproduce {name}: a logit differs from that of Transformers by {difference:.2g}, "
+                f"and {TOLERANCE} is allowed; nothing was imported"
+            )
+        save_model(StoredModel(transformer, tokenizer, _info(marian, *languages)), draft)
+    log.info("Imported to %s, for %s to %s. Its logits differ by at most %.1e", output, *languages, difference)
+    if tokenizer.tags:
+        log.info("Choose a target language with --tag, or start each line with one, as >>%s<<", min(tokenizer.tags))
+
+
+def _languages(folder: Path, source_lang: str | None, target_lang: str | None) -> tuple[str, str]:
+    path = folder / "tokenizer_config.json"
+    settings = read_json(path) if path.exists() else {}
+    if settings.get("separate_vocabs"):
+        raise UserError(f"{path}: separate_vocabs is true, but nmt has one vocabulary; choose another checkpoint")
+    source, target = source_lang or settings.get("source_lang"), target_lang or settings.get("target_lang")
+    if not (source and target):
+        raise UserError(f"{path} does not name the two languages; give --source-lang and --target-lang")
+    return str(source), str(target)
+
+
+def _vocabulary(folder: Path, marian: Any) -> tuple[list[str], list[int]]:
+    """The pieces in the order of our ids, and Marian's id for each. The special ones move to the front."""
+    path, config = folder / "vocab.json", marian.config
+    ids = read_json(path)
+    names = {id: piece for piece, id in ids.items() if isinstance(id, int)}
+    if names.keys() != set(range(config.vocab_size)) or len(ids) != len(names):
+        raise UserError(
+            f"{path} does not hold one piece for each of the model's {config.vocab_size} ids; "
+            "it belongs to another model, or tokens were added, which cannot be imported"
+        )
+    start = marian.generation_config.decoder_start_token_id
+    start = config.decoder_start_token_id if start is None else start
+    if not {"<pad>", "<unk>", "</s>"} <= ids.keys() or config.eos_token_id != ids["</s>"] or start not in names:
+        raise UserError(f"{path} lacks <pad>, <unk> or </s>, or config.json has other ids; copy both again")
+    special = [ids["<pad>"], ids["<unk>"], start, ids["</s>"]]
+    rows = special + [id for id in range(len(names)) if id not in special]
+    pieces = [names[id] for id in rows]
+    if special.count(start) > 1:  # our start token is a piece of its own
+        pieces[BOS] = "<start>" if "<s>" in ids else "<s>"
+    return pieces, rows
+
+
+def _info(marian: Any, source_lang: str, target_lang: str) -> ModelInfo:
+    settings = marian.generation_config
+    ignored = [key for key, off in UNSUPPORTED.items() if getattr(settings, key, None) not in (None, off)]
+    ignored += [key for key in UNSUPPORTED_IDS if getattr(settings, key, None) not in (None, [])]
+    if settings.bad_words_ids not in (None, [], [[marian.config.pad_token_id]]):
+        ignored.append("bad_words_ids")
+    if ignored:
+        log.warning("nmt's search has no %s, so its output may differ from that of Transformers", " or ".join(ignored))
+    longest = min(marian.config.max_position_embeddings, MAX_POSITIONS) - 2  # the tag and EOS take a position each
+    limits = SegmentLimits(longest, MAX_SENTENCES)
+    length_penalty = 1 if settings.length_penalty is None else settings.length_penalty
+    return ModelInfo(source_lang, target_lang, limits, LENGTH_RATIO, settings.num_beams or BEAM, length_penalty)
+
+
+def _largest_difference(transformer: Transformer, marian: Any, rows: list[int]) -> float:
+    """Compare every logit for a pair of random pieces."""
+    length, their_id = min(PROBE_LENGTH, marian.config.max_position_embeddings), torch.tensor(rows)
+    random = torch.Generator().manual_seed(0)
+    source, target = torch.randint(EOS + 1, len(rows), (2, 1, length), generator=random)
+    ours = transformer.logits(transformer(Batch(*(Rows.one_per_row(side.tolist()) for side in (source, target)))))
+    shifted = torch.cat([torch.tensor([[BOS]]), target[:, :-1]], 1)
+    theirs = marian(input_ids=their_id[source], decoder_input_ids=their_id[shifted]).logits[..., their_id]
+    return (ours - theirs)[..., EOS:].abs().max().item()

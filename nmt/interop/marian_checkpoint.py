@@ -1,0 +1,129 @@
+"""Finding and opening a Marian checkpoint of Transformers, and refusing one that our model cannot express."""
+
+import json
+import logging
+import re
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from nmt.errors import UserError, import_extra
+
+log = logging.getLogger(__name__)
+
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+NEEDED = ["source.spm", "target.spm", "vocab.json"]
+OPTIONAL = ["tokenizer_config.json", "generation_config.json"]
+ACTIVATIONS: dict[str, Any] = {"relu": "relu", "swish": "swish", "silu": "swish", "gelu": "gelu"}
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise UserError(f"{path} is missing or damaged ({error!r:.100}); copy the checkpoint again, whole") from None
+
+
+def find_checkpoint(name: str) -> Path:
+    """The folder `name`, or else the one that the Hub's model of this name is downloaded to."""
+    folder = Path(name).expanduser()
+    if not folder.exists() and HUB_NAME.fullmatch(name):
+        return _download(name)
+    if not (folder / "config.json").is_file():
+        raise UserError(
+            f"{name} is no folder with a config.json; name that of a Transformers Marian checkpoint, "
+            "or a model on the Hugging Face Hub, such as Helsinki-NLP/opus-mt-en-de"
+        )
+    _require_marian(folder, name)
+    return folder
+
+
+def _require_marian(folder: Path, name: str) -> None:
+    config = read_json(folder / "config.json")
+    if "format_version" in config:
+        raise UserError(f"{name} is an nmt model already; give it to --model or `train.init_from` as it is")
+    if (kind := config.get("model_type")) != "marian":
+        raise UserError(f"{name} has the model_type `{kind}`; only `marian` models, such as OPUS-MT, can be imported")
+
+
+def _download(name: str) -> Path:
+    """Only the files that we read: a repository also holds the weights for other frameworks."""
+    hub = import_extra("huggingface_hub", "transformers")
+    absent = import_extra("huggingface_hub.errors", "transformers").EntryNotFoundError
+    try:
+        folder = Path(hub.hf_hub_download(name, "config.json")).parent
+        _require_marian(folder, name)
+        fetch = partial(hub.hf_hub_download, name, revision=folder.name)  # the folder is named after its commit
+        for file in NEEDED:
+            fetch(file)
+        for file in OPTIONAL:
+            with suppress(absent):
+                fetch(file)
+        try:
+            fetch("model.safetensors")
+        except absent:
+            fetch("pytorch_model.bin")
+    except UserError:
+        raise
+    except Exception as error:  # the client's own, and those of the HTTP library that its version uses
+        cause = " ".join(str(error.__cause__ or error).split())
+        raise UserError(
+            f"{name} is no folder here, and cannot be downloaded from the Hugging Face Hub ({cause:.200}); "
+            "check the name and the connection, or download it elsewhere and name its folder"
+        ) from None
+    return folder
+
+
+def load_checkpoint(folder: Path) -> Any:
+    """The `MarianMTModel`, in fp32."""
+    transformers = import_extra("transformers", "transformers")
+    transformers.logging.set_verbosity_error()  # what matters in its reports is said below
+    transformers.logging.disable_progress_bar()
+    try:
+        config = transformers.MarianConfig.from_pretrained(folder)
+        _check_shape(config, folder)
+        model, report = transformers.MarianMTModel.from_pretrained(
+            folder, dtype=torch.float32, weights_only=True, ignore_mismatched_sizes=True, output_loading_info=True
+        )
+    except UserError:
+        raise
+    except Exception as error:  # each reader has its own: of the settings, of safetensors, of restricted pickle
+        cause = f"{type(error).__name__}: {' '.join(str(error).split()):.150}"
+        raise UserError(f"Transformers cannot load {folder} ({cause}); copy the checkpoint again, whole") from None
+    # Transformers fills such a weight with random numbers.
+    if lacking := [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]:
+        raise UserError(f"{folder} has no {min(lacking)} of the size in its config.json; copy it again, whole")
+    if unused := report["unexpected_keys"]:
+        log.warning("Like Transformers, the import ignores %d weights, such as %s", len(unused), min(unused))
+    _tie(model)
+    return model.eval().requires_grad_(False)
+
+
+def _check_shape(config: Any, folder: Path) -> None:
+    problems = {
+        "share_encoder_decoder_embeddings is false": not config.share_encoder_decoder_embeddings,
+        "tie_word_embeddings is false": not config.tie_word_embeddings,
+        "encoder_attention_heads and decoder_attention_heads differ": (
+            config.encoder_attention_heads != config.decoder_attention_heads
+        ),
+        "encoder_ffn_dim and decoder_ffn_dim differ": config.encoder_ffn_dim != config.decoder_ffn_dim,
+        "a head's size is odd": config.d_model % (2 * config.encoder_attention_heads),
+        f"activation_function is {config.activation_function}": config.activation_function not in ACTIVATIONS,
+    }
+    if found := [problem for problem, holds in problems.items() if holds]:
+        raise UserError(
+            f"{folder / 'config.json'}: {' and '.join(found)}, which nmt's model cannot express; choose a checkpoint "
+            "with one embedding table, layers of one size, and relu, swish or gelu"
+        )
+
+
+def _tie(model: Any) -> None:
+    """The converter from Marian may leave a stray output table in the file. The config says that there is one table."""
+    shared = model.model.shared.weight
+    for layer in (model.model.encoder.embed_tokens, model.model.decoder.embed_tokens, model.lm_head):
+        if not torch.equal(layer.weight, shared):
+            log.warning("The checkpoint's tied tables differ. As its config says, model.shared serves for all")
+            layer.weight = shared

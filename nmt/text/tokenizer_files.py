@@ -1,0 +1,21 @@
+"""A tokenizer of either kind in a folder: a model directory, or a run's prepared data."""
+
+from pathlib import Path
+
+from nmt.text.marian_tokenizer import MarianTokenizer
+from nmt.text.tokenizer import JointTokenizer, Tokenizer
+
+
+def has_tokenizer(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("tokenizer.model", "pieces.json"))
+
+
+def load_tokenizer(folder: Path) -> Tokenizer:
+    if any((folder / name).exists() for name in ("pieces.json", "source.spm")):
+        return MarianTokenizer.load(folder)
+    return JointTokenizer.load(folder / "tokenizer.model")
+
+
+def save_tokenizer(tokenizer: Tokenizer, folder: Path) -> None:
+    for name, content in tokenizer.files.items():
+        (folder / name).write_bytes(content)
