@@ -61,3 +61,25 @@ def test_tokenised_text_draws_no_warning(caplog):
 def test_lists_of_unequal_length_are_refused():
     with pytest.raises(UserError, match=r"1 translations .* 2 references"):
         Metrics("en").bleu(["a"], ["a", "b"])
+
+
+def test_the_printed_form():
+    scores = Metrics("en").report(["a b c d x"], ["a b c d e"])
+    assert str(scores) == f"BLEU  66.87  {scores.signatures['bleu']}\nchrF  54.33  {scores.signatures['chrf']}"
+
+
+def test_a_chosen_tokenizer_needs_no_language_and_no_mecab(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "MeCab", None)
+    for lang, tokenizer in [("ja", "char"), (None, "zh"), (None, "none")]:
+        assert f"|tok:{tokenizer}|" in Metrics(lang, tokenize=tokenizer).report(*CHINESE).signatures["bleu"]
+    Metrics(None, ["chrf"]).check_script(CHINESE[1])
+    assert not caplog.records
+    Metrics(None, tokenize="13a").check_script(CHINESE[1])
+    assert "`13a` does not split" in caplog.text
+
+
+def test_ter_warns_of_a_script_that_it_cannot_split(caplog):
+    Metrics("zh", ["ter"]).check_script(CHINESE[1])
+    assert not caplog.records
+    Metrics("th", ["ter"]).check_script(["ฉันเห็นสุนัขตัวเล็กในสวน"])
+    assert "TER splits only" in caplog.text
