@@ -2,15 +2,16 @@
 
 import json
 import logging
-from dataclasses import asdict
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nmt.cli.decoding import (
-    MODEL,
     Beam,
     Columns,
     CorpusFile,
@@ -22,19 +23,41 @@ from nmt.cli.decoding import (
     Prune,
     SourceFile,
     Tag,
-    file_option,
     given_corpus,
     load_translator,
 )
 from nmt.cli.process import end_with_reader
-from nmt.errors import UserError
+from nmt.errors import RunError, UserError
 
 if TYPE_CHECKING:
     from nmt.config.schema import Corpus
+    from nmt.decoding.translator import Translator
+    from nmt.text.comparison import Comparison
 
 log = logging.getLogger(__name__)
 
 USAGE = "give --hypothesis and --reference; or --model alone, with --source and --reference, or with --corpus"
+
+files_option = partial(typer.Option, exists=True, dir_okay=False, metavar="FILE")
+
+Models = Annotated[
+    list[Path] | None,
+    typer.Option("--model", metavar="DIR", help="A run or a model directory. Repeat it for an ensemble."),
+]
+Compare = Annotated[bool, typer.Option("--compare", help="Give each --model a row of its own, instead of an ensemble.")]
+Hypotheses = Annotated[list[Path] | None, files_option(help="Existing translations. Repeat it to compare systems.")]
+References = Annotated[list[Path] | None, files_option(help="Reference translations, line by line. May be repeated.")]
+MetricNames = Annotated[str, typer.Option("--metrics", metavar="NAME,...", help="Any of bleu, chrf, chrf++ and ter.")]
+Tokenize = Annotated[
+    str | None,
+    typer.Option(help="BLEU's tokenizer: 13a, intl, zh, ja-mecab, ko-mecab, char or none. By default the language's."),
+]
+Confidence = Annotated[bool, typer.Option("--confidence", help="Add 95% intervals, which several systems always get.")]
+ByLength = Annotated[bool, typer.Option("--by-length", help="Add scores by the length of the reference.")]
+FailUnder = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[METRIC=]SCORE", help="Exit 1 if BLEU, or this metric, is lower. May be repeated."),
+]
 
 
 def _test_set(path: Path) -> "Corpus":
@@ -57,27 +80,96 @@ def _test_set(path: Path) -> "Corpus":
     return Corpus.model_validate({"source": source, "target": target, "tag": test.tag})
 
 
-def _read_sides(corpus: "Corpus", source_lang: str = "", target_lang: str = "") -> tuple[list[str], list[str]]:
-    from nmt.text.corpus import read_pairs
+def _floor(text: str) -> tuple[str, float]:
+    name, _, number = text.lower().rpartition("=")
+    if name == "ter":
+        raise UserError(f"--fail-under {text}: a lower TER is better; set a floor on bleu, chrf or chrf++")
+    with suppress(ValueError):
+        if math.isfinite(floor := float(number)):
+            return name or "bleu", floor
+    raise UserError(f"--fail-under {text}: write a BLEU score such as 30.5, or a metric and a score such as chrf=55")
 
-    found = list(read_pairs(corpus, source_lang, target_lang))
-    pairs = [pair for pair in found if not pair.skipped]
-    if len(pairs) < len(found):
-        log.info("Left out %d entries that %s marks as unfinished", len(found) - len(pairs), corpus.file)
-    if not any(pair.target for pair in pairs):
-        raise UserError(f"{corpus.file or corpus.target} holds no reference translations; name a file that does")
-    return [pair.source for pair in pairs], [pair.target for pair in pairs]
+
+def _check_floors(comparison: "Comparison", floors: list[tuple[str, float]]) -> None:
+    misses = [
+        f"{system.name} has {name} {system.scores[name]:.4f}, which is under {floor:g}"
+        for system in comparison.systems
+        for name, floor in floors
+        if system.scores[name] < floor
+    ]
+    if misses:
+        raise RunError("; ".join(misses))
+
+
+def _refuse_repeats(systems: list[Path]) -> None:
+    if repeated := [path for path in systems if systems.count(path) > 1]:
+        raise UserError(f"{repeated[0]} is given twice; name each system once")
+
+
+def _load_systems(models: list[Path], separately: bool, device: str, precision: Precision) -> dict[str, "Translator"]:
+    """All are loaded first, so that a bad one is refused before any translates."""
+    from nmt.run_dir import find_model
+    from nmt.text.languages import same_language
+
+    folders = [find_model(model) for model in models]
+    if len(models) > 1 and not separately:
+        log.info("Scoring the %d models as one ensemble; --compare gives each a row of its own", len(models))
+        return {" + ".join(map(str, models)): load_translator(folders, device, precision)}
+    translators = [load_translator([folder], device, precision) for folder in folders]
+    first, *others = ((translator.source_lang, translator.target_lang) for translator in translators)
+    for model, languages in zip(models[1:], others, strict=True):
+        if not all(map(same_language, first, languages)):
+            raise UserError(
+                f"{models[0]} translates {' to '.join(first)} but {model} {' to '.join(languages)}; "
+                "to compare them all the same, give the output of one with --hypothesis"
+            )
+    return dict(zip(map(str, models), translators, strict=True))
+
+
+def _read_corpus(corpus: "Corpus", translator: "Translator") -> list[tuple[Path, list[str]]]:
+    """Its sources and its references, each with its file."""
+    from nmt.data.text_pairs import TextPairs
+
+    pairs = TextPairs.from_corpus(corpus, translator.source_lang, translator.target_lang)
+    source, target = corpus.file or corpus.source, corpus.file or corpus.target
+    assert source and target
+    return [(source, pairs.sources), (target, pairs.targets)]
+
+
+@contextmanager
+def _progress(lines: list[str]) -> Iterator[Callable[[float], object]]:
+    from nmt.cli.progress import show_progress
+    from nmt.text.stream import Window
+
+    with show_progress(len(lines), printed=False) as show:
+        yield partial(show, Window(0, lines))
+
+
+def _translate(systems: dict[str, "Translator"], sources: list[str], options: dict[str, Any]) -> dict[str, list[str]]:
+    for translator in systems.values():
+        translator.translate([], **options)  # refuses a tag that one model lacks before the others do their work
+    translations = {}
+    for name, translator in systems.items():
+        with _progress(sources) as progress:
+            translations[name] = translator.translate(sources, progress=progress, **options)
+    return translations
 
 
 def evaluate(
-    models: Annotated[list[Path] | None, MODEL] = None,
+    models: Models = None,
+    separately: Compare = False,
+    hypothesis: Hypotheses = None,
     source: SourceFile = None,
-    hypothesis: Annotated[Path | None, file_option("Existing translations to score, in place of a model.")] = None,
-    reference: Annotated[Path | None, file_option("Reference translations, line by line.")] = None,
+    reference: References = None,
     corpus: CorpusFile = None,
     columns: Columns = None,
     encoding: Encoding = "utf-8",
+    metric_names: MetricNames = "bleu,chrf",
     target_lang: Annotated[str | None, typer.Option(help="Chooses BLEU's tokenizer. By default the model's.")] = None,
+    tokenize: Tokenize = None,
+    confidence: Confidence = False,
+    by_length: ByLength = False,
+    fail_under: FailUnder = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
@@ -86,32 +178,64 @@ def evaluate(
     precision: PrecisionOption = Precision.auto,
     device: Device = "auto",
 ) -> None:
-    """Score a model or existing translations with BLEU and chrF.
+    """Score a model or existing translations, or compare several.
 
-    With --model alone, it scores the run's data.test.
+    With --model alone, it scores the run's data.test. Several systems make a table with confidence intervals and
+    paired bootstrap p-values against the first, where --hypothesis files come before models.
+
+    \b
+    Example:
+      nmt evaluate --model runs/en-de
+      nmt evaluate --model runs/en-de --model runs/en-de-big --compare
+      nmt evaluate --hypothesis old.de --hypothesis new.de --reference test.de
     """
-    from nmt.cli.progress import show_progress
-    from nmt.run_dir import find_model
+    from nmt.runtime.cores import allowed_cores
+    from nmt.text.comparison import compare
     from nmt.text.metrics import Metrics
-    from nmt.text.stream import Window
+    from nmt.text.parallel import read_parallel
+    from nmt.text.score_tables import format_comparison
 
-    end_with_reader()
-    if models and not hypothesis:
+    models, outputs, reference_files = models or [], hypothesis or [], reference or []
+    floors = list(map(_floor, fail_under or []))
+    names = [*metric_names.lower().replace(",", " ").split(), *(name for name, _ in floors)]
+    metrics = Metrics(target_lang, names, tokenize)
+    _refuse_repeats(outputs + models if separately else outputs)
+
+    if models:
         if source or reference or corpus or columns:
-            given = given_corpus(source, reference, corpus, columns, encoding, usage=USAGE)
+            given = given_corpus(source, reference[0] if reference else None, corpus, columns, encoding, usage=USAGE)
         else:
             given = _test_set(models[0])
-        translator = load_translator([find_model(model) for model in models], device, precision)
-        metrics = Metrics(target_lang or translator.target_lang)
-        sources, references = _read_sides(given, translator.source_lang, translator.target_lang)
-        options = {"beam": beam, "length_penalty": length_penalty, "prune": prune, "tag": tag or given.tag}
-        with show_progress(len(sources), printed=False) as show:
-            hypotheses = translator.translate(sources, progress=partial(show, Window(0, sources)), **options)
-    elif hypothesis and not (models or source):
-        given = given_corpus(hypothesis, reference, corpus, columns, encoding, usage=USAGE)
-        metrics = Metrics(target_lang)
-        hypotheses, references = _read_sides(given)
+        translators = _load_systems(models, separately, device, precision)
+        first = next(iter(translators.values()))
+        metrics = Metrics(target_lang or first.target_lang, names, tokenize)
+        sides = _read_corpus(given, first)
+        sources, *texts = read_parallel([*reference_files[1:], *outputs], encoding, beside=sides)
+        reference_files = reference_files or [sides[1][0]]
+    elif outputs and reference and not (source or corpus or columns):
+        texts = read_parallel([*reference_files, *outputs], encoding)
     else:
         raise UserError(USAGE)
-    scores = metrics.report(hypotheses, references)
-    print(json.dumps(asdict(scores)) if as_json else scores, flush=True)
+    references = texts[: len(reference_files)]
+    systems = dict(zip(map(str, outputs), texts[len(reference_files) :], strict=True))
+    for path, lines in zip(reference_files, references, strict=True):
+        if not any(lines):
+            raise UserError(f"{path} holds no reference translations; name a file that does")
+        metrics.check_lengths(lines, str(path))
+    if models:
+        options = {"beam": beam, "length_penalty": length_penalty, "prune": prune, "tag": tag or given.tag}
+        systems |= _translate(translators, sources, options)
+
+    with _progress(references[0]) as progress:
+        comparison = compare(
+            systems,
+            references,
+            metrics,
+            confidence=confidence,
+            by_length=by_length,
+            cores=allowed_cores(),
+            progress=progress,
+        )
+    end_with_reader()  # only now, since the workers' pipes may break too
+    print(json.dumps(comparison.as_json()) if as_json else format_comparison(comparison), flush=True)
+    _check_floors(comparison, floors)

@@ -29,17 +29,23 @@ class TextPairs:
     tag: str | None = None
 
     @classmethod
-    def read(cls, corpus: Corpus, data: DataConfig) -> Self:
+    def from_corpus(cls, corpus: Corpus, source_lang: str, target_lang: str) -> Self:
         """Every pair, except units that the file itself marks as unfit, such as untranslated ones."""
-        if corpus.tag and corpus.tag not in {trained.tag for trained in data.train}:
-            raise UserError(f"{corpus_name(corpus)}: no training corpus has the tag `{corpus.tag}`; use one of theirs")
-        found = list(read_pairs(corpus.under(data.root), data.source_lang, data.target_lang))
+        found = list(read_pairs(corpus, source_lang, target_lang))
         pairs = [pair for pair in found if not pair.skipped]
         for reason, count in Counter(pair.skipped for pair in found if pair.skipped).items():
             log.warning("%s: %d of its %d entries are left out (%s)", corpus_name(corpus), count, len(found), reason)
-        if not any(pair.source and pair.target for pair in pairs):
-            raise UserError(f"{corpus_name(corpus)} holds no pairs; name other files, or leave this set out")
         return cls([pair.source for pair in pairs], [pair.target for pair in pairs], corpus.tag)
+
+    @classmethod
+    def read(cls, corpus: Corpus, data: DataConfig) -> Self:
+        """A set that a configuration names."""
+        if corpus.tag and corpus.tag not in {trained.tag for trained in data.train}:
+            raise UserError(f"{corpus_name(corpus)}: no training corpus has the tag `{corpus.tag}`; use one of theirs")
+        pairs = cls.from_corpus(corpus.under(data.root), data.source_lang, data.target_lang)
+        if not any(map(all, zip(pairs.sources, pairs.targets, strict=True))):
+            raise UserError(f"{corpus_name(corpus)} holds no pairs; name other files, or leave this set out")
+        return pairs
 
     @classmethod
     def load(cls, stem: Path, tag: str | None) -> Self:

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -13,22 +14,38 @@ def evaluate(cli, *arguments):
     return json.loads(result.stdout)
 
 
+def run_sacrebleu(*arguments):
+    return subprocess.check_output([sys.executable, "-m", "sacrebleu", *arguments, "-w", "8", "-q"], text=True)
+
+
 def sacrebleu(hypothesis, reference, *options):
     """What the `sacrebleu` command says, in the form of `nmt evaluate --json`."""
-    command = [sys.executable, "-m", "sacrebleu", reference, "-i", hypothesis, "-m", "bleu", "chrf", "-w", "8"]
-    bleu, chrf = json.loads(subprocess.check_output([*command, *options]))
+    bleu, chrf = json.loads(run_sacrebleu(reference, "-i", hypothesis, "-m", "bleu", "chrf", *options))
     signatures = {"bleu": bleu["signature"], "chrf": chrf["signature"]}
     return {"bleu": pytest.approx(bleu["score"]), "chrf": pytest.approx(chrf["score"]), "signatures": signatures}
 
 
+def repeated(option, values):
+    return [f"{option}={value}" for value in values]
+
+
 @pytest.fixture
-def hypothesis(sample, tmp_path):
-    """The references with some words missing, and one line left empty."""
-    rng = random.Random(0)
-    references = (sample / "test.de").read_text("utf-8").splitlines()
-    lines = ["", *(" ".join(word for word in line.split() if rng.random() < 0.9) for line in references[1:])]
-    (tmp_path / "hypothesis").write_text("\n".join(lines) + "\n", "utf-8")
-    return tmp_path / "hypothesis"
+def garbled(sample, tmp_path):
+    """Writes the references with some words missing, and one line left empty."""
+
+    def write(seed, kept=0.9):
+        rng = random.Random(seed)
+        references = (sample / "test.de").read_text("utf-8").splitlines()
+        lines = ["", *(" ".join(word for word in line.split() if rng.random() < kept) for line in references[1:])]
+        (tmp_path / f"text{seed}").write_text("\n".join(lines) + "\n", "utf-8")
+        return tmp_path / f"text{seed}"
+
+    return write
+
+
+@pytest.fixture
+def hypothesis(garbled):
+    return garbled(0)
 
 
 def test_existing_output_scores_as_with_the_sacrebleu_command(cli, sample, hypothesis):
@@ -90,3 +107,101 @@ def test_a_model_without_a_test_set_says_so(cli, trained_run, tmp_path):
     result = cli("evaluate", "--model", tmp_path)
     assert result.returncode == 2
     assert "has no data.test; give --source" in result.stderr
+
+
+def test_several_systems_and_references_compare_as_with_the_sacrebleu_command(cli, sample, garbled):
+    outputs, references = [garbled(0), garbled(1), garbled(2, kept=0.6)], [sample / "test.de", garbled(3), garbled(4)]
+    arguments = [*repeated("--hypothesis", outputs), *repeated("--reference", references), "--metrics=bleu,chrF++,ter"]
+    options = ["-m", "bleu", "chrf", "ter", "--chrf-word-order", "2", "--paired-bs", "-f", "text"]
+    printed = run_sacrebleu(*references, "-i", *outputs, *options)
+    result = evaluate(cli, *arguments)
+    assert [system["name"] for system in result["systems"]] == list(map(str, outputs))
+    assert all(signature in printed for signature in result["signatures"].values())
+
+    metrics, systems = ["bleu", "chrf++", "ter"], result["systems"]
+    ours = [x for system in systems for m in metrics for x in (system[m], *system["confidence"][m].values())]
+    theirs = [float(x) for cell in re.findall(r"([\d.]+) \(([\d.]+) ± ([\d.]+)\)", printed) for x in cell]
+    assert ours == pytest.approx(theirs, abs=1e-4)  # sacreBLEU adds up each resample in float32
+    tests = [system["paired"][metric] for system in systems[1:] for metric in metrics]
+    p_values = [(f"{test['p_value']:.4f}", "*" * test["significant"]) for test in tests]
+    assert p_values == re.findall(r"\(p = ([\d.]+)\)(\*?)", printed)
+    assert {test["significant"] for test in tests} == {False, True}
+
+    header, *rows = cli("evaluate", *arguments, "--by-length").stdout.splitlines()
+    assert header.split() == ["System", "BLEU", "p", "chrF++", "p", "TER", "p"]
+    last = systems[2]
+    bleu = [f"{last['bleu']:.2f}", "±", f"{last['confidence']['bleu']['ci']:.2f}", "".join(p_values[3])]
+    assert rows[2].split()[:5] == [last["name"], *bleu]
+    lengths = [row.split() for row in rows if re.match(r"\d+-\d+ ", row)]
+    assert sum(int(row[2]) for row in lengths if row[1] == last["name"]) == 200
+
+
+def test_one_systems_interval_and_a_chosen_tokenizer_are_as_with_sacrebleu(cli, sample, hypothesis):
+    options = ["--confidence", "--tokenize", "intl"]
+    result = evaluate(cli, "--hypothesis", hypothesis, "--reference", sample / "test.de", "--by-length", *options)
+    expected = json.loads(run_sacrebleu(sample / "test.de", "-i", hypothesis, "-m", "bleu", "chrf", *options))
+    for name, theirs in zip(["bleu", "chrf"], expected, strict=True):
+        assert (result[name], result["signatures"][name]) == (pytest.approx(theirs["score"]), theirs["signature"])
+        interval = {"mean": theirs["confidence_mean"], "ci": theirs["confidence_var"]}
+        assert result["confidence"][name] == pytest.approx(interval, abs=1e-4)
+    assert sum(bucket["lines"] for bucket in result["by_length"]) == 200
+    assert list(result["by_length"][0]) == ["min_words", "max_words", "lines", "bleu", "chrf"]
+
+
+def test_ter_splits_chinese(cli, tmp_path):
+    (tmp_path / "a").write_text("我们今天下午看见狗。\n", "utf-8")
+    (tmp_path / "b").write_text("我们今天上午看见狗。\n", "utf-8")
+    arguments = ["--hypothesis", tmp_path / "a", "--reference", tmp_path / "b", "--target-lang", "zh-CN"]
+    assert evaluate(cli, *arguments, "--metrics", "ter")["ter"] == pytest.approx(10)  # one edit in ten characters
+
+
+def test_fail_under_exits_1_after_printing(cli, sample, hypothesis):
+    arguments = ["evaluate", "--hypothesis", hypothesis, "--reference", sample / "test.de", "--json"]
+    passed = cli(*arguments, "--fail-under", "10", "--fail-under", "chrf++=10")
+    assert (passed.returncode, passed.stderr) == (0, "")
+    scores = json.loads(passed.stdout)
+    failed = cli(*arguments, f"--fail-under={scores['bleu']}", f"--fail-under=chrf++={scores['chrf++'] + 0.001}")
+    assert (failed.returncode, failed.stdout) == (1, passed.stdout)
+    assert f"{hypothesis} has chrf++" in failed.stderr
+    assert "bleu" not in failed.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--metrics", "bleu,comet"], "`comet` is no metric"),
+        (["--tokenize", "flores200"], "choose from 13a"),
+        (["--fail-under", "nan"], "such as 30.5"),
+        (["--fail-under", "ter=50"], "a lower TER is better"),
+        (["--hypothesis", "test.de"], "test.de is given twice"),
+        (["--reference", "valid.de"], "valid.de has 100 lines but test.de has 200"),
+    ],
+)
+def test_bad_options_are_refused(cli, sample, options, message):
+    result = cli("evaluate", "--hypothesis", "test.de", "--reference", "test.de", *options, cwd=sample)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_models_are_an_ensemble_unless_compared(cli, sample, trained_run, hypothesis, tmp_path):
+    other = shutil.copytree(trained_run / "model", tmp_path / "other")
+    models = ["--model", trained_run, "--model", other, "--beam", "1", "--precision", "fp32"]
+    ensemble = evaluate(cli, *models)
+    assert list(ensemble) == ["bleu", "chrf", "signatures"]
+
+    systems = evaluate(cli, *models, "--compare", "--hypothesis", hypothesis)["systems"]
+    assert [system["name"] for system in systems] == [str(hypothesis), str(trained_run), str(other)]
+    alone = sacrebleu(hypothesis, sample / "test.de")["bleu"]
+    assert [system["bleu"] for system in systems] == [alone, ensemble["bleu"], ensemble["bleu"]]
+
+    config = json.loads((other / "config.json").read_text())
+    (other / "config.json").write_text(json.dumps(config | {"target_lang": "fr"}))
+    refused = cli("evaluate", *models, "--compare")
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert f"en to de but {other} en to fr" in refused.stderr
+
+
+def test_a_model_takes_several_references(cli, sample, trained_run, hypothesis):
+    references = repeated("--reference", [hypothesis, sample / "test.de"])
+    result = evaluate(cli, "--model", trained_run, "--beam", "1", "--source", sample / "test.en", *references)
+    assert result["signatures"]["bleu"].startswith("nrefs:2|")
