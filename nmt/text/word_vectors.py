@@ -52,7 +52,7 @@ def _parse(numbers: str, width: int, where: str) -> np.ndarray:
     try:
         vector = np.array(numbers.split(), dtype=np.float32)
     except ValueError:
-        vector = np.empty(0)
+        vector = np.empty(0, np.float32)
     if not (vector.size and np.isfinite(vector).all()):
         raise UserError(f"{where}: not a word followed by numbers; give a file in word2vec's text format")
     if vector.size != width:

@@ -1,0 +1,97 @@
+"""The README.md of an exported model. It is made to be published, so it names none of the user's files."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from nmt.config.load import load_config
+from nmt.data.prepare import load_prepared
+from nmt.errors import UserError
+from nmt.model.storage import StoredModel
+from nmt.run_dir import RunDir, find_model
+from nmt.text.languages import parse_language
+from nmt.text.metrics import Metrics, score_line
+from nmt.training.checkpoints import newest_progress
+
+USAGE = """```python
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained("FOLDER_OR_NAME")
+model = AutoModelForSeq2SeqLM.from_pretrained("FOLDER_OR_NAME")
+inputs = tokenizer(["One sentence.", "And another."], padding=True, return_tensors="pt")
+print(tokenizer.batch_decode(model.generate(**inputs), skip_special_tokens=True))
+```"""
+
+
+def model_card(model: StoredModel, path: Path) -> str:
+    """`path` is where `model` came from. If that is a run, the card has its data sizes and scores."""
+    names = model.info.source_lang, model.info.target_lang
+    codes = [language.language for language in map(parse_language, names) if language and language.language]
+    header = {"library_name": "transformers", "pipeline_tag": "translation"} | ({"language": codes} if codes else {})
+    paragraphs = [
+        f"---\n{yaml.safe_dump(header)}---",
+        f"# {' to '.join(map(_language_name, names))}",
+        _shape(model),
+        *_usage(model),
+        "## Training",
+        *_training(find_model(path).resolve()),
+    ]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _language_name(name: str) -> str:
+    language = parse_language(name)
+    return language.display_name() if language else re.sub(r"[^\w .,-]", r"\\\g<0>", name)  # escaped for Markdown
+
+
+def _shape(model: StoredModel) -> str:
+    arch, weights = model.transformer.arch, sum(weight.numel() for weight in model.transformer.parameters())
+    return (
+        f"A {arch.norm}-norm Transformer for translation, exported from nmt. It has {arch.encoder_layers} encoder and "
+        f"{arch.decoder_layers} decoder layers of width {arch.d_model}, a vocabulary of {arch.vocab_size:,} pieces, "
+        f"and {weights:,} weights."
+    )
+
+
+def _usage(model: StoredModel) -> Iterator[str]:
+    yield "## Use"
+    yield USAGE
+    yield f"Split long text into sentences first: the model is meant for up to {model.info.limits.max_pieces} pieces."
+    if tags := model.tokenizer.pieces(list(model.tokenizer.tags.values())):
+        yield f"To use a tag, start the source with it and a space: {', '.join(f'`{tag}`' for tag in tags)}."
+
+
+def _training(folder: Path) -> list[str]:
+    run = RunDir(folder.parent)
+    known: list[str] = []
+    for part in (_data, _scores) if folder == run.model.resolve() else ():
+        with suppress(UserError):  # a run that was copied may lack some of its files
+            known += part(run)
+    return known or ["No record of the training data or of scores came with this model."]
+
+
+def _data(run: RunDir) -> Iterator[str]:
+    if load_config(run.config).train.init_from:
+        yield "It was fine-tuned from another model, whose data is not counted here."
+    data = load_prepared(run)
+    sizes = {"Training": len(data.train), "Validation": len(data.valid.sources)}
+    if data.test:
+        sizes["Test"] = len(data.test.sources)
+    yield "| Set | Sentence pairs |\n|---|---:|" + "".join(f"\n| {name} | {size:,} |" for name, size in sizes.items())
+
+
+def _scores(run: RunDir) -> Iterator[str]:
+    """As nmt measured them during the run."""
+    config, progress = load_config(run.config), newest_progress(run)
+    if progress.finished and progress.test_scores:  # a run that goes on may since have found a better model
+        yield f"On the test set, in nmt with a beam of {config.decode.beam}:\n\n```text\n{progress.test_scores}\n```"
+    if progress.best_bleu >= 0:
+        # The run does not record which version of sacreBLEU this was.
+        signature = Metrics(config.data.target_lang).signature("bleu", references=1).partition("|version:")[0]
+        yield (
+            f"On the validation set, which chose the weights of step {progress.best_step:,}, in nmt with greedy search:"
+            f"\n\n```text\n{score_line('BLEU', f'{progress.best_bleu:.2f}', signature)}\n```"
+        )

@@ -1,0 +1,134 @@
+"""Export to Transformers. Its Marian is our post-norm model with sinusoids, and its Pegasus the pre-norm one."""
+
+import logging
+import shutil
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from nmt.data.batch import Batch, Rows
+from nmt.decoding.translator import LENGTH_FACTOR, LENGTH_SLACK
+from nmt.errors import RunError, UserError, import_extra
+from nmt.interop.counterparts import counterparts, feature_order
+from nmt.interop.model_card import model_card
+from nmt.interop.output import new_output
+from nmt.model.storage import StoredModel, load_model
+from nmt.model.transformer import Transformer
+from nmt.text.tokenizer import BOS, EOS, PAD
+
+log = logging.getLogger(__name__)
+
+transformers = import_extra("transformers", "transformers")
+
+from nmt.interop.transformers_tokenizer import first_difference, write_tokenizer  # noqa: E402 (it needs the extra)
+
+POSITIONS = 1024  # the most that `data.max_length` allows; Transformers takes seconds to compute a longer table
+LEAST_LIMIT = 256  # on a translation's pieces: the default of `data.max_length`
+PROBES, PROBE_STEPS = [1, 9, 100], 24  # the lengths of the sources that check an export, and of their translations
+TOLERANCE = 0.01  # in a logit; a misplaced weight gives far more, and rounding far less
+
+
+def export(path: Path, output: Path) -> None:
+    """Write the model at `path` to the new folder `output`, which appears only if it behaves as the model does."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    with new_output(output) as draft:
+        model = load_model(path)
+        if model.transformer.arch.positions != "sinusoidal":
+            raise UserError(
+                f"{path} has rotary positions, which no model class of Transformers can express; "
+                "train with `model.positions: sinusoidal`, or export with --to ctranslate2"
+            )
+        positions = max(POSITIONS, model.info.limits.max_pieces + 2)  # the tag and EOS take one each
+        converted = _convert(model.transformer, positions)
+        converted.generation_config = _generation(model, positions)
+        converted.save_pretrained(draft)
+        del converted  # the check loads its own
+        shutil.copymode(draft / "config.json", draft / "model.safetensors")  # safetensors ignores the umask
+        write_tokenizer(model, positions, draft)
+        (draft / "README.md").write_text(model_card(model, path), encoding="utf-8")
+        difference = _check(model, draft)
+    log.info("Exported to %s. Its logits are within %.1e of the model's", output, difference)
+
+
+def _convert(ours: Transformer, positions: int) -> Any:
+    arch = ours.arch
+    config = transformers.AutoConfig.for_model(
+        "marian" if arch.norm == "post" else "pegasus",
+        vocab_size=arch.vocab_size,
+        d_model=arch.d_model,
+        encoder_layers=arch.encoder_layers,
+        decoder_layers=arch.decoder_layers,
+        encoder_attention_heads=arch.heads,
+        decoder_attention_heads=arch.heads,
+        encoder_ffn_dim=arch.ffn,
+        decoder_ffn_dim=arch.ffn,
+        activation_function=arch.activation,
+        dropout=arch.dropout,
+        scale_embedding=True,
+        max_position_embeddings=positions,
+        pad_token_id=PAD,
+        decoder_start_token_id=BOS,
+        eos_token_id=EOS,
+        forced_eos_token_id=EOS,
+    )
+    theirs = transformers.AutoModelForSeq2SeqLM.from_config(config).requires_grad_(False)  # its biases start at zero
+    theirs.model.shared.weight[:, feature_order(arch.d_model)] = ours.embedding
+    if ours.output_bias is not None:
+        theirs.final_logits_bias[0] = ours.output_bias
+    for weight in counterparts(ours, theirs):
+        weight.theirs[weight.index] = weight.ours
+    return theirs
+
+
+def _generation(model: StoredModel, positions: int) -> Any:
+    # One limit serves all sentences. It is ours for the longest source: a higher one only lets a loop go on.
+    limit = int(LENGTH_FACTOR * model.info.length_ratio * (model.info.limits.max_pieces + 2) + LENGTH_SLACK)
+    # Like our search, it stops once `beam` hypotheses are finished. Greedy search refuses these settings.
+    beam = {"num_beams": model.info.beam, "length_penalty": model.info.length_penalty, "early_stopping": True}
+    return transformers.GenerationConfig(
+        **beam if model.info.beam > 1 else {},
+        max_length=min(max(limit, LEAST_LIMIT) + 1, positions),  # it counts the start token
+        suppress_tokens=model.tokenizer.barred,
+        begin_suppress_tokens=[EOS],
+        pad_token_id=PAD,
+        decoder_start_token_id=BOS,
+        eos_token_id=EOS,
+        forced_eos_token_id=EOS,
+    )
+
+
+def _check(model: StoredModel, folder: Path) -> float:
+    """Open the folder as its users will."""
+    with warnings.catch_warnings(action="ignore"):  # Marian's tokenizer asks for a package that it never calls
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    failure = f"Transformers {transformers.__version__} does not reproduce the model"
+    if text := first_difference(model.tokenizer, tokenizer):
+        raise RunError(f"{failure}: its tokenizer differs on {text!r:.200}; nothing was exported")
+    exported = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)
+    difference = _largest_difference(model.transformer, exported)
+    if not difference <= TOLERANCE:  # also true of NaN
+        raise RunError(
+            f"{failure}: a logit differs by {difference:.2g}, and {TOLERANCE} is allowed; nothing was exported"
+        )
+    return difference
+
+
+def _largest_difference(ours: Transformer, theirs: Any) -> float:
+    """Let Transformers translate a padded batch of random pieces, and compare every logit of every step with ours."""
+    random = np.random.default_rng(0)
+    sources = Rows.one_per_row([[*random.integers(EOS + 1, ours.arch.vocab_size, n).tolist(), EOS] for n in PROBES])
+    result = theirs.generate(
+        input_ids=sources.tokens,
+        attention_mask=(sources.tokens != PAD).long(),
+        num_beams=1,
+        min_new_tokens=PROBE_STEPS,
+        max_new_tokens=PROBE_STEPS,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    targets = Rows.one_per_row(result.sequences[:, 1:].tolist())
+    return (ours.logits(ours(Batch(sources, targets))) - torch.stack(result.logits, 1)).abs().max().item()

@@ -1,0 +1,98 @@
+"""A model's tokenizer, as files that Transformers' `AutoTokenizer` loads with no code of ours."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, processors
+from tokenizers import Tokenizer as Pipeline
+
+from nmt.model.storage import StoredModel
+from nmt.text.lines import normalise
+from nmt.text.marian_tokenizer import MarianTokenizer
+from nmt.text.tokenizer import BOS, EOS, PAD, SPACE, UNK, Tokenizer
+
+CONTROLS = r"[\p{Cc}\p{Zl}\p{Zp}]"
+LITERAL_SPACE_SIGN = "\x01"  # what a ▁ in the text is called inside the model
+AWKWARD = "Two  spaces, ▁ signs</s> and<pad> <0x0A>, m² ½ ᚠ 🦉."
+PROBE_PIECES = 32
+
+
+def write_tokenizer(model: StoredModel, positions: int, folder: Path) -> None:
+    tokenizer = model.tokenizer
+    pieces = tokenizer.pieces(range(len(tokenizer)))
+    settings = {
+        "pad_token": pieces[PAD],
+        "unk_token": pieces[UNK],
+        "bos_token": pieces[BOS],
+        "eos_token": pieces[EOS],
+        "split_special_tokens": True,  # the text `</s>` is text
+        "clean_up_tokenization_spaces": False,
+        "model_input_names": ["input_ids", "attention_mask"],
+        "model_max_length": positions,
+    }
+    if isinstance(tokenizer, MarianTokenizer):  # it goes back to the class that it came from, with our ids
+        for name in ("source.spm", "target.spm"):
+            (folder / name).write_bytes(tokenizer.files[name])
+        (folder / "vocab.json").write_text(json.dumps({piece: id for id, piece in enumerate(pieces)}, indent=0))
+        languages = {"source_lang": model.info.source_lang, "target_lang": model.info.target_lang}
+        settings |= {"tokenizer_class": "MarianTokenizer", **languages}
+    else:
+        _pipeline(tokenizer).save(str(folder / "tokenizer.json"))
+        settings |= {"tokenizer_class": "PreTrainedTokenizerFast"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2))
+
+
+def first_difference(ours: Tokenizer, theirs: Any) -> str | None:
+    """A text that the two encode or decode differently. The texts tried hold every piece and every tag."""
+    ids = np.random.default_rng(0).permutation(np.setdiff1d(range(EOS + 1, len(ours)), list(ours.tags.values())))
+    random = ours.decode([ids[at : at + PROBE_PIECES].tolist() for at in range(0, len(ids), PROBE_PIECES)])
+    for text in [AWKWARD, *(normalise(f"A {text}") for text in random)]:  # a leading >> would start a Marian tag
+        source, target = [*ours.split(text), EOS], ours.encode_targets([text])[0]
+        encoded, decoded = theirs(text, text_target=text), theirs.decode([BOS, *target], skip_special_tokens=True)
+        if (encoded.input_ids, encoded.labels, [normalise(decoded)]) != (source, target, ours.decode([target])):
+            return text
+    for tag, id in ours.tags.items():
+        if theirs(text := f"{ours.pieces([id])[0]} {AWKWARD}").input_ids != ours.encode_source(AWKWARD, tag):
+            return text
+    return None
+
+
+def _merges(pieces: list[str]) -> list[tuple[str, str]]:
+    """SentencePiece keeps no list of merges: it joins the two neighbours that make the earliest learnt piece."""
+    learnt = pieces[pieces.index("<0xFF>") + 1 :]
+    known = set(learnt)
+    splits = ((piece[:cut], piece[cut:]) for piece in learnt for cut in range(1, len(piece)))
+    return [(left, right) for left, right in splits if left in known and right in known]
+
+
+def _pipeline(tokenizer: Tokenizer) -> Pipeline:
+    """Our joint model from the parts of `tokenizers`. Transformers' SentencePiece classes would not normalise text."""
+    pieces = tokenizer.pieces(range(len(tokenizer)))
+    ids = {piece: id for id, piece in enumerate(pieces)}
+    built = Pipeline(models.BPE(ids, _merges(pieces), unk_token=pieces[UNK], byte_fallback=True))
+    built.normalizer = normalizers.Sequence(
+        [
+            normalizers.Replace(Regex(CONTROLS), " "),
+            normalizers.NFC(),
+            normalizers.Strip(),
+            normalizers.Replace(SPACE, LITERAL_SPACE_SIGN),
+            normalizers.Prepend(" "),
+        ]
+    )
+    built.pre_tokenizer = pre_tokenizers.Metaspace(SPACE, prepend_scheme="never")
+    built.post_processor = processors.TemplateProcessing(f"$A {pieces[EOS]}", special_tokens=[(pieces[EOS], EOS)])
+    built.decoder = decoders.Sequence(
+        [
+            decoders.Replace(SPACE, " "),
+            decoders.ByteFallback(),
+            decoders.Fuse(),
+            decoders.Replace(LITERAL_SPACE_SIGN, SPACE),
+            decoders.Replace(Regex(CONTROLS), " "),
+            decoders.Replace(Regex(r"\A\s+|\s+\z"), ""),
+        ]
+    )
+    # Tags are not special tokens, because the text of those is to stay text.
+    built.add_tokens([AddedToken(pieces[id], normalized=False) for id in tokenizer.tags.values()])
+    return built
