@@ -77,13 +77,18 @@ def _softmax(products: Tensor, d_head: int, mask: Tensor) -> Tensor:
     return scores.softmax(-1)
 
 
+def attention_weights(query: Tensor, key: Tensor, mask: Tensor) -> Tensor:
+    """softmax(QK' / sqrt(d) + mask), as (batch, heads, query, key)."""
+    return _softmax(query @ key.mT, key.shape[-1], mask)
+
+
 class _Attention(torch.autograd.Function):
     """Autograd would leave the keys' gradient transposed, which slows each operation after it."""
 
     @staticmethod
     def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
         query = query.contiguous()
-        weights = _softmax(query @ key.mT, key.shape[-1], mask)
+        weights = attention_weights(query, key, mask)
         ctx.save_for_backward(query, key, value, weights)
         return weights @ value
 
@@ -105,7 +110,7 @@ def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor
     # Torch's fused CPU kernel is made for long sequences. On sentences it is several times slower than this.
     if query.requires_grad:
         return _Attention.apply(query, key, value, mask)
-    return _softmax(query @ key.mT, key.shape[-1], mask) @ value
+    return attention_weights(query, key, mask) @ value
 
 
 class Bags(NamedTuple):
