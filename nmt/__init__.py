@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nmt.decoding.translator import Translator
     from nmt.errors import UserError
+    from nmt.report.attention import attention_maps
     from nmt.training.run import train
 
-__all__ = ["Translator", "UserError", "train"]
+__all__ = ["Translator", "UserError", "attention_maps", "train"]
 
-_HOMES = {"Translator": "nmt.decoding.translator", "UserError": "nmt.errors", "train": "nmt.training.run"}
+_HOMES = {
+    "Translator": "nmt.decoding.translator",
+    "UserError": "nmt.errors",
+    "attention_maps": "nmt.report.attention",
+    "train": "nmt.training.run",
+}
 
 
 def __getattr__(name: str) -> Any:

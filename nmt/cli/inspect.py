@@ -1,0 +1,93 @@
+"""`nmt inspect`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nmt.cli.attention import Translation
+from nmt.cli.decoding import Tag
+from nmt.cli.options import Overrides
+from nmt.cli.process import end_with_reader, heavy_imports
+from nmt.errors import UserError
+
+if TYPE_CHECKING:
+    from nmt.data.text_pairs import TextPairs
+    from nmt.model.storage import StoredModel
+
+
+def _open(path: Path | None, config: Path | None, overrides: list[str]) -> tuple["StoredModel", "TextPairs | None"]:
+    """The model, and its validation set if it has one."""
+    from nmt.config.load import load_config
+    from nmt.run_dir import find_model
+
+    if config and not path:
+        settings = load_config(config, overrides)
+        with heavy_imports():
+            from nmt.report.untrained import untrained_model
+
+        return untrained_model(settings)
+    if not path or config or overrides:
+        raise UserError("give either --model, or --config with any --set")
+    folder = find_model(path)
+    with heavy_imports():
+        from nmt.report.example import open_model
+        from nmt.report.runs import find_run, read_prepared
+
+    return open_model(folder), read_prepared(find_run(path))[1]
+
+
+def inspect(
+    sentence: Annotated[str | None, typer.Argument(help="The sentence to trace. By default a validation pair.")] = None,
+    path: Annotated[Path | None, typer.Option("--model", metavar="DIR", help="A run or a model directory.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A configuration, whose model is built with random weights.")
+    ] = None,
+    overrides: Overrides = None,
+    translation: Translation = None,
+    tag: Tag = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--neighbours", metavar="WORD", help="List the nearest pieces in the embeddings. May be repeated."
+        ),
+    ] = None,
+    positions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the position encoding, as .png, .svg or .pdf.")
+    ] = None,
+) -> None:
+    """Trace a sentence through a model, with each step's shapes and parameters.
+
+    With --neighbours or --positions, it traces only a sentence that you give.
+
+    \b
+    Example:
+      nmt inspect --model runs/en-de "A dog runs on the beach."
+    """
+    from nmt.report.destination import PICTURE, check_destination, write
+
+    end_with_reader()
+    if positions:
+        check_destination(positions, PICTURE)
+    if words and config:
+        raise UserError("--neighbours needs trained embeddings; give --model in place of --config")
+    if translation is not None and sentence is None:
+        raise UserError("--translation needs its sentence; give that too, in quotes")
+    model, pairs = _open(path, config, overrides or [])
+
+    from nmt.report.example import Example
+    from nmt.report.neighbours import neighbours
+    from nmt.report.sentences import typical_pair
+    from nmt.report.trace import describe
+
+    if sentence is None and not (words or positions):
+        sentence, translation = typical_pair(model, pairs) or ("Hello, world!", None)
+        tag = tag or (pairs.tag if pairs else None)
+    if sentence is not None:
+        print(describe(model, Example.of(model, sentence, translation, tag)))
+    for word in words or []:
+        print(neighbours(model, word))
+    if positions:
+        from nmt.report.positions_picture import draw_positions
+
+        write(positions, draw_positions(model.transformer, positions.suffix))

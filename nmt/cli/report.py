@@ -1,0 +1,29 @@
+"""`nmt report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nmt.cli.process import heavy_imports
+
+
+def report(
+    models: Annotated[
+        list[Path], typer.Option("--model", metavar="DIR", help="A run or a model directory. Repeat it to compare.")
+    ],
+    output: Annotated[Path, typer.Option(metavar="FILE", help="The .html page to write.")],
+    sentence: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="For the attention maps. By default a validation sentence.")
+    ] = None,
+) -> None:
+    """Write one page with curves, settings, data, sentences and attention. A run may still be going.
+
+    \b
+    Example:
+      nmt report --model runs/en-de --output report.html
+    """
+    with heavy_imports():
+        from nmt.report.page import write_report
+
+    write_report(models, output, sentence)

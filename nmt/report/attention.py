@@ -1,0 +1,80 @@
+"""The attention weights of every layer and head, for one sentence."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from nmt.model.storage import StoredModel
+from nmt.report.example import Example, open_model
+from nmt.text.tokenizer import BOS
+
+
+class Grid(NamedTuple):
+    """One kind of attention, with its labels."""
+
+    title: str
+    explanation: str
+    weights: np.ndarray  # (layers, heads, queries, keys)
+    queries: list[str]
+    keys: list[str]
+
+
+@dataclass(frozen=True)
+class AttentionMaps:
+    """Each array is (layers, heads, queries, keys), and sums to 1 over the keys."""
+
+    languages: tuple[str, str]
+    sentence: str
+    translation: str
+    source: list[str]  # pieces, ending with </s>
+    target: list[str]  # the pieces that the decoder predicts, ending with </s>
+    decoder_input: list[str]  # those that it reads: the target, one step late, after <s>
+    encoder: np.ndarray  # (layers, heads, source, source)
+    decoder: np.ndarray  # (layers, heads, target, target)
+    cross: np.ndarray  # (layers, heads, target, source)
+
+    @classmethod
+    def of(cls, model: StoredModel, example: Example) -> Self:
+        transformer = model.transformer
+        modules = {
+            "encoder": [layer.self_attention for layer in transformer.encoder],
+            "decoder": [layer.self_attention for layer in transformer.decoder],
+            "cross": [layer.cross_attention for layer in transformer.decoder],
+        }
+        found: dict[str, list[np.ndarray]] = {kind: [] for kind in modules}
+
+        def keep(kind: str, module: Any, arguments: tuple[Any, ...], _: Any) -> None:
+            found[kind].append(module.weights(*arguments)[0].numpy())
+
+        example.run(transformer, [(module, partial(keep, kind)) for kind in modules for module in modules[kind]])
+        pieces = model.tokenizer.pieces
+        return cls(
+            (model.info.source_lang, model.info.target_lang),
+            example.sentence,
+            example.translation,
+            source=pieces(example.source),
+            target=pieces(example.target),
+            decoder_input=pieces([BOS, *example.target[:-1]]),
+            **{kind: np.stack(layers) for kind, layers in found.items()},
+        )
+
+    def grids(self) -> dict[str, Grid]:
+        encoder = "Rows: a source piece. Columns: the source pieces it reads."
+        decoder = "Rows: the piece being predicted. Columns: the earlier pieces it reads."
+        cross = "Rows: the piece being predicted. Columns: the source pieces it reads."
+        return {
+            "encoder": Grid("Encoder self-attention", encoder, self.encoder, self.source, self.source),
+            "decoder": Grid("Decoder self-attention", decoder, self.decoder, self.target, self.decoder_input),
+            "cross": Grid("Cross-attention", cross, self.cross, self.target, self.source),
+        }
+
+
+def attention_maps(
+    model: str | Path, sentence: str, translation: str | None = None, tag: str | None = None
+) -> AttentionMaps:
+    """Where the model in a run or model directory looks while it writes `translation`, by default its own."""
+    stored = open_model(Path(model))
+    return AttentionMaps.of(stored, Example.of(stored, sentence, translation, tag))

@@ -1,0 +1,73 @@
+"""The curves of `metrics.jsonl`, with several runs in each chart."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from nmt.report.figures import render, style
+from nmt.report.runs import Record, Run, thin
+
+COLOURS = ["#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#33bbee", "#999933", "#332288", "#ee3377", "#777777"]
+MARKED = 40  # a curve of up to so many points shows each
+
+Points = list[tuple[Record, float | None]]
+
+
+def _speeds(run: Run) -> Points:
+    """Records hold running totals, so this is the mean since the record before, however many were left out."""
+    start = Record(step=0, seconds=0, target_tokens=0)
+    return [
+        (now, ((now.target_tokens or 0) - (then.target_tokens or 0)) / (now.seconds - then.seconds))
+        for then, now in pairwise([start, *run.train])
+        if now.seconds > then.seconds
+    ]
+
+
+class Curve(NamedTuple):
+    title: str
+    unit: str
+    points: Callable[[Run], Points]
+    from_zero: bool = True
+
+
+CURVES = [
+    Curve("Validation BLEU", "greedy search", lambda run: [(r, r.bleu) for r in thin(run.valid)]),
+    Curve("Validation loss", "per piece", lambda run: [(r, r.loss) for r in thin(run.valid)], from_zero=False),
+    Curve("Training loss", "with label smoothing", lambda run: [(r, r.loss) for r in run.train], from_zero=False),
+    Curve("Learning rate", "", lambda run: [(r, r.lr) for r in run.train]),
+    Curve("Speed", "target pieces a second", _speeds),
+]
+
+
+def _short_number(value: float, _: int) -> str:
+    return EngFormatter(sep="")(value) if value >= 1000 else f"{value:g}"
+
+
+def draw_curve(curve: Curve, runs: Sequence[Run], by_time: bool) -> bytes | None:
+    """An SVG chart against steps or time, or None if no run has a value yet. A null value leaves a gap."""
+    series = [curve.points(run) for run in runs]
+    if all(value is None for points in series for _, value in points):
+        return None
+    ends = [run.last for run in runs if run.last]
+    longest, steps = max(end.seconds for end in ends), max(end.step for end in ends)
+    unit, seconds = ("hours", 3600) if longest > 7200 else ("minutes", 60) if longest > 120 else ("seconds", 1)
+    with style(svg_text=True):
+        figure = Figure(figsize=(4, 2.7))
+        axes = figure.add_axes((0.14, 0.17, 0.82, 0.8), xlabel=f"{unit} of training" if by_time else "step")
+        for points, colour in zip(series, COLOURS, strict=False):
+            x = [record.seconds / seconds if by_time else record.step for record, _ in points]
+            y = np.array([value for _, value in points], float)
+            axes.plot(x, y, color=colour, linewidth=1.6, marker="o" if len(x) <= MARKED else "", markersize=3)
+        axes.set_xlim(0, 1.03 * (longest / seconds if by_time else steps) or 1)
+        if curve.from_zero:
+            axes.set_ylim(0, max(0, axes.dataLim.ymax) * 1.08 or 1)
+        for axis in (axes.xaxis, axes.yaxis):
+            whole = axis is axes.xaxis and not by_time
+            axis.set(major_locator=MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole), major_formatter=_short_number)
+        axes.tick_params(length=0)
+        axes.grid()
+        return render(figure, ".svg")

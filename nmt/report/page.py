@@ -1,0 +1,138 @@
+"""The report: one HTML page that holds all its pictures, and runs no script."""
+
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from nmt.data.summary import PERCENTILES
+from nmt.data.text_pairs import TextPairs
+from nmt.errors import UserError
+from nmt.model.storage import ModelInfo
+from nmt.report.attention_picture import SHADES
+from nmt.report.curves import COLOURS, CURVES, draw_curve
+from nmt.report.destination import PAGE, check_destination, write
+from nmt.report.example import open_model
+from nmt.report.findings import Findings
+from nmt.report.runs import Run, flat_settings, read_runs
+from nmt.text.languages import language_code, same_language
+
+WORK = 6e10  # parameters times pieces to translate, for all runs together: a few seconds on one core
+UNSET, UNKNOWN = "–", "?"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """All that the page shows of one run."""
+
+    run: Run
+    colour: str
+    found: Findings | None  # None until the run has a model
+
+    @property
+    def languages(self) -> tuple[str, str] | None:
+        if self.run.config:
+            return self.run.config.data.source_lang, self.run.config.data.target_lang
+        return self.found.languages if self.found else None
+
+    @property
+    def settings(self) -> dict[str, str]:
+        if self.run.config:
+            return flat_settings(self.run.config.model_dump(mode="json", exclude_none=True, exclude={"run_dir"}))
+        return flat_settings(self.found.settings if self.found else {})
+
+
+def _borrowed_pairs(info: ModelInfo, runs: Sequence[Run]) -> TextPairs | None:
+    """A model without a run is tried on the validation set of a run between the same languages."""
+    for run in runs:
+        if run.pairs and run.config:
+            data = run.config.data
+            if same_language(data.source_lang, info.source_lang) and same_language(data.target_lang, info.target_lang):
+                return replace(run.pairs, tag=None)
+    return None
+
+
+def _examine(run: Run, runs: Sequence[Run], sentence: str | None) -> Findings | None:
+    if not run.model:
+        return None
+    model = open_model(run.model)
+    return Findings.of(model, run.pairs or _borrowed_pairs(model.info, runs), sentence, WORK / len(runs))
+
+
+def _cautions(entries: Sequence[Entry]) -> Iterator[str]:
+    sets = [entry.run.pairs for entry in entries if entry.run.pairs]
+    if any(pairs.targets != sets[0].targets or pairs.sources != sets[0].sources for pairs in sets[1:]):
+        yield "These runs have different validation sets, so their scores and losses cannot be compared."
+    elif len({entry.found.vocabulary for entry in entries if entry.found and entry.run.last}) > 1:
+        yield "These runs have different vocabularies. Losses are per piece, so compare the runs by BLEU."
+
+
+def _settings(entries: Sequence[Entry]) -> dict[str, list[str]]:
+    """Each key with its value in every run, section by section. A model without its run knows only a few."""
+    settings = [entry.settings for entry in entries]
+    keys = list(dict.fromkeys(key for own in settings for key in own))
+    sections = [key.partition(".")[0] for key in keys]
+    keys.sort(key=lambda key: sections.index(key.partition(".")[0]))
+    absent = [UNSET if entry.run.config else UNKNOWN for entry in entries]
+    return {key: [own.get(key, gap) for own, gap in zip(settings, absent, strict=True)] for key in keys}
+
+
+def _duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}h {minutes % 60}m" if minutes >= 60 else f"{minutes}m {seconds}s"
+
+
+def _address(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"
+
+
+def _heat_map(weights: np.ndarray) -> str:
+    """One pixel for each weight. The browser enlarges it, and draws the labels in its own fonts."""
+    file = BytesIO()
+    Image.fromarray(SHADES.to_rgba(weights, bytes=True)[..., :3]).save(file, "png")
+    return _address(file.getvalue(), "png")
+
+
+def _render(entries: Sequence[Entry]) -> str:
+    templates = Environment(
+        loader=PackageLoader("nmt.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "number": "{:,}".format,
+        "duration": _duration,
+        "language": language_code,
+        "heat_map": _heat_map,
+    }
+    runs, settings = [entry.run for entry in entries], _settings(entries)
+    charts = [
+        (curve, [_address(chart, "svg+xml") for chart in pair if chart])
+        for curve in CURVES
+        if any(pair := [draw_curve(curve, runs, by_time) for by_time in (False, True)])
+    ]
+    return templates.get_template("report.html").render(
+        entries=entries,
+        cautions=list(_cautions(entries)),
+        charts=charts,
+        settings=settings,
+        differing={key: values for key, values in settings.items() if len(set(values) - {UNKNOWN}) > 1},
+        percentiles=PERCENTILES,
+    )
+
+
+def write_report(paths: Sequence[str | Path], output: str | Path, sentence: str | None = None) -> None:
+    """Report on run or model directories. `sentence` is for the attention maps, by default a validation sentence."""
+    check_destination(Path(output), PAGE)
+    if not 1 <= len(paths) <= len(COLOURS):
+        raise UserError(f"a report shows 1 to {len(COLOURS)} runs, not {len(paths)}; write several reports")
+    runs = read_runs([Path(path) for path in paths])
+    entries = [Entry(run, colour, _examine(run, runs, sentence)) for run, colour in zip(runs, COLOURS, strict=False)]
+    write(Path(output), _render(entries).encode(errors="replace"))  # a folder's name may be any bytes
