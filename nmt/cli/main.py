@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nmt.cli import evaluate, export, prepare, score, train, translate
+from nmt.cli import attention, evaluate, export, import_, init, inspect, prepare, report, score, train, translate
 from nmt.errors import Interrupted, RunError, UserError
 
 app = typer.Typer(
@@ -16,8 +16,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train.train, translate.translate, evaluate.evaluate, prepare.prepare, score.score, export.export):
-    app.command()(command)
+for command in (
+    init.init,
+    train.train,
+    translate.translate,
+    evaluate.evaluate,
+    prepare.prepare,
+    score.score,
+    report.report,
+    attention.attention,
+    inspect.inspect,
+    export.export,
+    import_.import_,
+):
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def _print_version(wanted: bool) -> None:
