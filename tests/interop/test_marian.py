@@ -314,7 +314,7 @@ def test_the_command_downloads_by_name_and_the_model_stands_alone(cli, hub, orig
     shutil.rmtree(tmp_path / "home")
     moved, lines = (tmp_path / "new" / "model").rename(tmp_path / "moved"), [">>nld<< A dog sleeps.", ">>deu<< A bird"]
     result = cli("translate", "--model", moved, "--beam=1", "--precision=fp32", "--device=cpu", input="\n".join(lines))
-    assert result.stdout.splitlines() == generate(original, lines), result.stderr
+    assert result.stdout.splitlines() == generate(original, lines, min_new_tokens=1), result.stderr
 
 
 def test_a_name_that_cannot_be_downloaded_is_refused(cli, hub, tmp_path):
@@ -322,6 +322,20 @@ def test_a_name_that_cannot_be_downloaded_is_refused(cli, hub, tmp_path):
     assert result.returncode == 2 and "Traceback" not in result.stderr
     assert re.search("owner/other is no folder here, and cannot be downloaded.*404", result.stderr)
     assert not (tmp_path / "out").exists()
+
+
+def test_an_import_translates_the_same_in_ctranslate2(tmp_path):
+    ctranslate2 = pytest.importorskip("ctranslate2")
+    from nmt.interop.ctranslate2 import export
+
+    checkpoint = save_marian(tmp_path / "checkpoint", sorted_vocab=True, activation_function="gelu")
+    export(convert(checkpoint), tmp_path / "ct2")
+    (model, tokenizer), exported = load_original(checkpoint), ctranslate2.Translator(str(tmp_path / "ct2"))
+    for line in SOURCES[:3]:
+        ids = model.generate(**tokenizer(line, return_tensors="pt"), num_beams=1, min_new_tokens=8, max_length=10)[0]
+        settings = {"min_decoding_length": 8, "max_decoding_length": 8, "suppress_sequences": [["<pad>"]]}
+        [result] = exported.translate_batch([tokenizer.tokenize(line)], beam_size=1, **settings)
+        assert result.hypotheses[0] == tokenizer.convert_ids_to_tokens(ids[1:9])
 
 
 def test_a_fine_tuned_import_improves_and_exports_to_ctranslate2(imported, sample, tmp_path, monkeypatch, capsys):
@@ -334,6 +348,7 @@ def test_a_fine_tuned_import_improves_and_exports_to_ctranslate2(imported, sampl
     tuned = nmt.train({"run_dir": tmp_path / "run", "device": "cpu", "data": data, "train": train})
     before, after = (fp32(model).score(SOURCES[:12], TARGETS[:12], tag="deu") for model in (imported, tuned))
     assert all(new.log_prob > old.log_prob for old, new in zip(before, after, strict=True))
+    assert torch.equal(*(load_model(model).transformer.output_bias for model in (imported, tuned)))
 
     export(tuned, tmp_path / "opus-ct2")
     (tmp_path / "example.py").write_bytes(re.search(rb"```python\n(.*?)```", MANUAL.read_bytes(), re.DOTALL)[1])
