@@ -16,7 +16,7 @@ from nmt.text.lines import read_lines
 from nmt.text.tokenizer import Tokenizer
 from nmt.text.word_vectors import spell
 
-MIN_COUNT = 5  # a rarer piece gets no vector
+MIN_COUNT = 2  # under gensim's 5: the vocabulary is closed, so there is no long tail to cut
 
 
 def write_pieces(texts: list[Path], encoding: str, tokenizer: Tokenizer, file: IO[str]) -> None:
