@@ -47,6 +47,10 @@ class RunDir:
     path: Path
 
     @property
+    def marker(self) -> Path:
+        return self.path / ".nmt-run"
+
+    @property
     def config(self) -> Path:
         return self.path / "config.yaml"
 
@@ -78,6 +82,10 @@ class RunDir:
         """The checkpoints, newest first."""
         return sorted(self.checkpoints.glob(f"step-{'[0-9]' * 9}.safetensors"), reverse=True)
 
+    def is_run(self) -> bool:
+        """For those who only read it: it may have just begun, or be a copy that lacks some files."""
+        return any(path.exists() for path in (self.marker, self.metrics, self.data / "manifest.json"))
+
     def has_trained(self) -> bool:
         """Whether there are weights here, which tie the run to its tokenizer and corpus."""
         return self.model.exists() or bool(self.saved_steps())
@@ -85,12 +93,12 @@ class RunDir:
     @contextmanager
     def claim(self) -> Iterator[None]:
         """Create the folder and be its only writer. The kernel frees the lock of a process that dies."""
-        marker = self.path / ".nmt-run"
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            if any(self.path.iterdir()) and not (marker.exists() or self.saved_steps()):  # copies lose hidden files
+            ours = self.marker.exists() or self.saved_steps()  # copies lose hidden files
+            if any(self.path.iterdir()) and not ours:
                 raise UserError(f"{self.path} is not empty and is not a run; set `run_dir` to a new folder")
-            marker.open("a").close()
+            self.marker.open("a").close()
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
             raise UserError(f"another process is using {self.path}; wait for it, or set another `run_dir`") from None
@@ -106,3 +114,11 @@ def find_model(path: Path) -> Path:
         if (folder / "config.json").is_file():
             return folder
     raise UserError(f"{path} holds no model; name a run directory that has been validated, or a model directory")
+
+
+def find_run(path: Path) -> RunDir | None:
+    """The run that `--model` names, itself or by its best model. A model that was moved or imported has none."""
+    around = RunDir(path.resolve().parent)
+    if RunDir(path).is_run():
+        return RunDir(path)
+    return around if around.model == path.resolve() and around.is_run() else None

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from nmt.errors import UserError
-from nmt.run_dir import RunDir, atomic, find_model
+from nmt.run_dir import RunDir, atomic, find_model, find_run
 
 
 def test_a_file_is_replaced_only_once_its_draft_is_whole(tmp_path):
@@ -77,3 +77,15 @@ def test_a_model_is_found_by_its_folder_or_by_its_run(tmp_path):
     run.model.mkdir()
     (run.model / "config.json").touch()
     assert find_model(run.path) == find_model(run.model) == run.model
+
+
+@pytest.mark.parametrize("sign", [".nmt-run", "metrics.jsonl", "data/manifest.json"])
+def test_a_run_is_found_by_its_folder_or_by_its_model_and_by_nothing_else(tmp_path, sign):
+    run = RunDir(tmp_path.resolve() / "run")
+    for folder in (run.model, run.data, run.path / "imported"):
+        folder.mkdir(parents=True)
+    (tmp_path / "link").symlink_to(run.model)
+    assert find_run(run.path) is find_run(run.model) is None
+    (run.path / sign).touch()
+    assert find_run(run.path) == find_run(run.model) == find_run(tmp_path / "link") == run
+    assert find_run(run.path / "imported") is None

@@ -64,12 +64,11 @@ def _test_set(path: Path) -> "Corpus":
     """The copy of `data.test` that a run keeps. `path` is the run, or the model directory inside it."""
     from nmt.config.load import load_config
     from nmt.config.schema import Corpus
-    from nmt.run_dir import RunDir, find_model
+    from nmt.run_dir import find_model, find_run
 
-    folder = find_model(path).resolve()
-    run = RunDir(path if RunDir(path).config.is_file() else folder.parent)
-    remedy = "give --source and --reference, or --corpus"
-    if not run.config.is_file() or run.model.resolve() != folder:
+    find_model(path)  # a path that holds no model is the first fault to name
+    run, remedy = find_run(path), "give --source and --reference, or --corpus"
+    if not (run and run.config.is_file()):
         raise UserError(f"{path} is a model without its run, so it has no data.test; {remedy}")
     test = load_config(run.config).data.test
     source, target = run.data / "test.source", run.data / "test.target"

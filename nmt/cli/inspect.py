@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def _open(path: Path | None, config: Path | None, overrides: list[str]) -> tuple["StoredModel", "TextPairs | None"]:
     """The model, and its validation set if it has one."""
     from nmt.config.load import load_config
-    from nmt.run_dir import find_model
+    from nmt.run_dir import find_model, find_run
 
     if config and not path:
         settings = load_config(config, overrides)
@@ -32,7 +32,7 @@ def _open(path: Path | None, config: Path | None, overrides: list[str]) -> tuple
     folder = find_model(path)
     with heavy_imports():
         from nmt.report.example import open_model
-        from nmt.report.runs import find_run, read_prepared
+        from nmt.report.runs import read_prepared
 
     return open_model(folder), read_prepared(find_run(path))[1]
 

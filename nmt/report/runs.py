@@ -15,7 +15,7 @@ from nmt.data.manifest import Manifest
 from nmt.data.summary import Summary
 from nmt.data.text_pairs import TextPairs
 from nmt.errors import UserError
-from nmt.run_dir import RunDir, find_model
+from nmt.run_dir import RunDir, find_model, find_run
 
 T = TypeVar("T")
 
@@ -59,18 +59,6 @@ def _flatten(settings: Any, key: str = "") -> Iterator[tuple[str, str]]:
 
 def flat_settings(settings: dict[str, Any]) -> dict[str, str]:
     return dict(_flatten(settings))
-
-
-def _is_run(run: RunDir) -> bool:
-    return any(path.exists() for path in (run.path / ".nmt-run", run.metrics, run.data / "manifest.json"))
-
-
-def find_run(path: Path) -> RunDir | None:
-    """The run that `path` is, or whose best model it is."""
-    around = RunDir(path.resolve().parent)
-    if _is_run(RunDir(path)):
-        return RunDir(path)
-    return around if around.model == path.resolve() and _is_run(around) else None
 
 
 def read_prepared(run: RunDir | None) -> tuple[Summary | None, TextPairs | None]:

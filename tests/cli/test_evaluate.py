@@ -104,6 +104,7 @@ def test_a_model_without_a_test_set_says_so(cli, trained_run, tmp_path):
 
     data = "{source_lang: en, target_lang: de, train: {file: pairs.tsv}}"
     (tmp_path / "config.yaml").write_text(f"run_dir: {tmp_path}\ndata: {data}\n")
+    (tmp_path / "metrics.jsonl").touch()
     result = cli("evaluate", "--model", tmp_path)
     assert result.returncode == 2
     assert "has no data.test; give --source" in result.stderr
