@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nmt.cli.decoding import (
+    MODEL,
     Beam,
     Columns,
     CorpusFile,
@@ -23,6 +24,7 @@ from nmt.cli.decoding import (
     Prune,
     SourceFile,
     Tag,
+    file_option,
     given_corpus,
     load_translator,
 )
@@ -38,15 +40,10 @@ log = logging.getLogger(__name__)
 
 USAGE = "give --hypothesis and --reference; or --model alone, with --source and --reference, or with --corpus"
 
-files_option = partial(typer.Option, exists=True, dir_okay=False, metavar="FILE")
-
-Models = Annotated[
-    list[Path] | None,
-    typer.Option("--model", metavar="DIR", help="A run or a model directory. Repeat it for an ensemble."),
-]
+Models = Annotated[list[Path] | None, MODEL]
 Compare = Annotated[bool, typer.Option("--compare", help="Give each --model a row of its own, instead of an ensemble.")]
-Hypotheses = Annotated[list[Path] | None, files_option(help="Existing translations. Repeat it to compare systems.")]
-References = Annotated[list[Path] | None, files_option(help="Reference translations, line by line. May be repeated.")]
+Hypotheses = Annotated[list[Path] | None, file_option("Existing translations. Repeat it to compare systems.")]
+References = Annotated[list[Path] | None, file_option("Reference translations, line by line. May be repeated.")]
 MetricNames = Annotated[str, typer.Option("--metrics", metavar="NAME,...", help="Any of bleu, chrf, chrf++ and ter.")]
 Tokenize = Annotated[
     str | None,
@@ -201,7 +198,9 @@ def evaluate(
     _refuse_repeats(outputs + models if separately else outputs)
 
     if models:
-        if source or reference or corpus or columns:
+        if reference and not (source or corpus):
+            raise UserError("--model has nothing to translate; give the --source that goes with --reference")
+        if source or corpus or columns:
             given = given_corpus(source, reference[0] if reference else None, corpus, columns, encoding, usage=USAGE)
         else:
             given = _test_set(models[0])
@@ -211,7 +210,9 @@ def evaluate(
         sides = _read_corpus(given, first)
         sources, *texts = read_parallel([*reference_files[1:], *outputs], encoding, beside=sides)
         reference_files = reference_files or [sides[1][0]]
-    elif outputs and reference and not (source or corpus or columns):
+    elif source or corpus or columns:
+        raise UserError(f"--source, --corpus and --columns are for a model to translate; {USAGE}")
+    elif outputs and reference:
         texts = read_parallel([*reference_files, *outputs], encoding)
     else:
         raise UserError(USAGE)

@@ -60,7 +60,9 @@ class Metrics:
     def __init__(
         self, target_lang: str | None, names: Sequence[str] = ("bleu", "chrf"), tokenize: str | None = None
     ) -> None:
-        for name in names or [""]:
+        if not names:
+            raise UserError(f"no metric is named; choose from {', '.join(LABELS)}")
+        for name in names:
             if name not in LABELS:
                 raise UserError(f"`{name}` is no metric; choose from {', '.join(LABELS)}")
         if tokenize is not None and tokenize not in TOKENIZERS:
@@ -68,6 +70,8 @@ class Metrics:
         self.names, self._target_lang, self._tokenize = list(dict.fromkeys(names)), target_lang, tokenize
         usual = BLEU_TOKENIZERS.get(language_code(target_lang) if target_lang else "", "13a")
         self._tokenizer = tokenize or usual
+        if "bleu" not in self.names:  # it would only measure lengths, which is not worth an install
+            self._tokenizer = {"ja-mecab": "char", "ko-mecab": "13a"}.get(self._tokenizer, self._tokenizer)
         for module in MECAB_MODULES.get(self._tokenizer, []):
             import_extra(module, extra=self._tokenizer.removesuffix("-mecab"))
         self._splits_han = bool({usual, tokenize} & {"zh", "ja-mecab"})

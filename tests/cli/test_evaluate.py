@@ -171,6 +171,9 @@ def test_fail_under_exits_1_after_printing(cli, sample, hypothesis):
     ("options", "message"),
     [
         (["--metrics", "bleu,comet"], "`comet` is no metric"),
+        (["--metrics", ","], "no metric is named"),
+        (["--source", "test.en"], "are for a model to translate"),
+        (["--model", "run"], "give the --source that goes with --reference"),
         (["--tokenize", "flores200"], "choose from 13a"),
         (["--fail-under", "nan"], "such as 30.5"),
         (["--fail-under", "ter=50"], "a lower TER is better"),

@@ -34,6 +34,13 @@ def test_a_missing_mecab_is_reported_before_any_scoring(monkeypatch, lang, modul
         Metrics(lang)
 
 
+@pytest.mark.parametrize(("lang", "line", "words"), [("ja", "犬を見た。", 5), ("ko", "개를 보았다.", 2)])
+def test_only_bleu_needs_mecab(monkeypatch, lang, line, words):
+    for module in ("MeCab", "mecab_ko"):
+        monkeypatch.setitem(sys.modules, module, None)
+    assert Metrics(lang, ["chrf", "ter"]).count_words(line) == words
+
+
 def test_bleu_follows_its_definition():
     precisions = 4 / 5 * 3 / 4 * 2 / 3 * 1 / 2
     assert Metrics("en").bleu(["a b c d x"], ["a b c d e"]) == pytest.approx(100 * precisions**0.25)
