@@ -14,7 +14,7 @@ from nmt.interop.output import new_output
 from nmt.run_dir import RunDir
 from nmt.text.lines import read_lines
 from nmt.text.tokenizer import Tokenizer
-from nmt.text.word_vectors import spell
+from nmt.text.word_vectors import check_output_name, spell
 
 MIN_COUNT = 2  # under gensim's 5: the vocabulary is closed, so there is no long tail to cut
 
@@ -29,6 +29,7 @@ def write_pieces(texts: list[Path], encoding: str, tokenizer: Tokenizer, file: I
 
 
 def train(args: argparse.Namespace) -> None:
+    check_output_name(args.output)
     gensim = import_extra("gensim", "gensim")
     tokenizer = load_prepared(RunDir(args.run)).tokenizer
     model = gensim.models.Word2Vec(vector_size=args.width, sg=1, min_count=MIN_COUNT, workers=args.threads)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from nmt.interop.output import new_output
 from nmt.model.storage import load_model
-from nmt.text.word_vectors import write_vectors
+from nmt.text.word_vectors import check_output_name, write_vectors
 
 log = logging.getLogger(__name__)
 
 
 def export(path: Path, output: Path) -> None:
     """Write a vector for each piece of the model at `path`, in the order of their ids, to the new file `output`."""
+    check_output_name(output)
     with new_output(output) as draft:
         model = load_model(path)
         vectors = model.transformer.embedding.numpy()

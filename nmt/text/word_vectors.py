@@ -11,6 +11,7 @@ from xopen import xopen
 from nmt.errors import UserError
 from nmt.text.lines import extension, read_raw_lines
 
+BINARY = {".bin", ".model", ".kv"}
 _HEADER = re.compile(r"(\d+)\s+\d+\s*")
 _BREAKS_A_LINE = re.compile(r"[\s\x00-\x1f]")
 
@@ -18,6 +19,11 @@ _BREAKS_A_LINE = re.compile(r"[\s\x00-\x1f]")
 def spell(piece: str) -> str:
     """A piece as a word of the file. Readers split lines at white space, so a no-break space is `<U+00A0>`."""
     return _BREAKS_A_LINE.sub(lambda match: f"<U+{ord(match[0]):04X}>", piece)
+
+
+def check_output_name(path: Path) -> None:
+    if extension(path) in BINARY:
+        raise UserError(f"{path}: the vectors are text, and readers take this name for binary; end it in .vec")
 
 
 def write_vectors(path: Path, pieces: Sequence[str], vectors: np.ndarray) -> None:
@@ -29,7 +35,7 @@ def write_vectors(path: Path, pieces: Sequence[str], vectors: np.ndarray) -> Non
 
 def read_vectors(path: Path, wanted: Container[str], width: int) -> dict[str, np.ndarray]:
     """The first vector of each wanted word. Published files hold millions, so the others are not even parsed."""
-    if extension(path) in {".bin", ".model", ".kv"}:
+    if extension(path) in BINARY:
         raise UserError(f"{path}: word vectors must be text; give the .vec file, or save them with `binary=False`")
     vectors: dict[str, np.ndarray] = {}
     promised, seen = 0, 0

@@ -44,3 +44,8 @@ def test_an_existing_file_is_kept(toy):
     with pytest.raises(UserError, match="already exists"):
         export(toy[0], weights)
     assert weights.read_bytes() == before
+
+
+def test_text_is_not_written_under_the_name_of_the_binary_format(toy, tmp_path):
+    with pytest.raises(UserError, match=r"end it in \.vec"):
+        export(toy[0], tmp_path / "de.bin.gz")
