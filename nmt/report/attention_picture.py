@@ -24,18 +24,22 @@ MAX_PIXELS = 50_000_000
 SHADES = ScalarMappable(PowerNorm(0.6, 0, 1), colormaps["Blues"])  # on a linear scale, only the peaks would show
 
 
-def _chosen(numbers: Sequence[int], count: int, option: str, grid: Grid) -> list[int]:
-    """Those of the layers or heads, counted from 1, that this grid has."""
-    if found := [number for number in range(1, count + 1) if number in numbers or not numbers]:
-        return found
-    raise UserError(f"--{option} {numbers[0]}: {grid.title.lower()} has {option}s 1 to {count}; name one of them")
+def _chosen(numbers: Sequence[int], count: int) -> list[int]:
+    """Those of the layers or heads, counted from 1, that a grid has."""
+    return [number for number in range(1, count + 1) if number in numbers or not numbers]
+
+
+def _check_numbers(numbers: Sequence[int], count: int, option: str) -> None:
+    for number in numbers:
+        if not 1 <= number <= count:
+            raise UserError(f"--{option} {number}: this attention has {option}s 1 to {count}; name one of them")
 
 
 def _extent(texts: list[Text], axes: Axes) -> Bbox:
     return Bbox.union([text.get_window_extent() for text in texts]).transformed(axes.transData.inverted())
 
 
-def _draw_grid(axes: Axes, grid: Grid, layers: list[int], heads: list[int], top: float) -> float:
+def _draw_grid(axes: Axes, grid: Grid, layers: list[int], heads: Sequence[int], top: float) -> float:
     """Draws downwards from `top`, and returns where it ends."""
     height, width = len(grid.queries), len(grid.keys)
     axes.text(0, top + 1, grid.title, size=13, weight="bold", family=DEFAULT)
@@ -68,13 +72,15 @@ def draw_attention(
     heads: Sequence[int] = (),
 ) -> bytes:
     """A picture in the format of `suffix`. Of the kinds, layers and heads, none named means all."""
-    parts = [
-        (grid, _chosen(layers, len(grid.weights), "layer", grid), _chosen(heads, grid.weights.shape[1], "head", grid))
-        for kind, grid in maps.grids().items()
-        if kind in kinds or not kinds
-    ]
-    width = max(len(heads) * (len(grid.keys) + 1) for grid, _, heads in parts)
-    height = sum(len(layers) * (len(grid.queries) + 1) for grid, layers, _ in parts)
+    grids = [grid for kind, grid in maps.grids().items() if kind in kinds or not kinds]
+    head_count = grids[0].weights.shape[1]
+    _check_numbers(layers, max(len(grid.weights) for grid in grids), "layer")
+    _check_numbers(heads, head_count, "head")
+    heads = _chosen(heads, head_count)
+    # The encoder may be deeper than the decoder, so a kind may have none of the layers.
+    parts = [(grid, its_layers) for grid in grids if (its_layers := _chosen(layers, len(grid.weights)))]
+    width = max(len(heads) * (len(grid.keys) + 1) for grid, _ in parts)
+    height = sum(len(its_layers) * (len(grid.queries) + 1) for grid, its_layers in parts)
     if (pixels := width * height * CELL**2) > MAX_PIXELS:
         raise UserError(
             f"the picture would have {pixels / 1e6:,.0f} million pixels, and the limit is {MAX_PIXELS / 1e6:.0f}; "
@@ -89,8 +95,8 @@ def draw_attention(
         lines = [textwrap.fill(text, max(60, width * 3 // 2)) for text in (maps.sentence, f"→ {maps.translation}")]
         axes.text(0, 0, "\n".join(lines), size=11, va="bottom", linespacing=1.5)
         end = -0.5
-        for grid, its_layers, its_heads in parts:
-            end = _draw_grid(axes, grid, its_layers, its_heads, top=round(end + 1.5))
+        for grid, its_layers in parts:
+            end = _draw_grid(axes, grid, its_layers, heads, top=round(end + 1.5))
         scale = figure.colorbar(SHADES, figure.add_axes((0, -end - 1, 16, 0.6)), orientation="horizontal")
         scale.set_ticks([0, 0.1, 0.25, 0.5, 1], labels=["0", "0.1", "0.25", "0.5", "1"])
         axes.text(17.2, end + 2, "Weight. Each row sums to 1.", color=FAINT)

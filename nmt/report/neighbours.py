@@ -22,12 +22,13 @@ class Neighbours(NamedTuple):
 
 
 def neighbours(model: StoredModel, word: str) -> Neighbours:
-    """The word may be in either language. One of several pieces stands for their mean."""
-    tokenizer, table, words = model.tokenizer, model.transformer.embedding, [given_text(word, "the word")]
-    spellings = [ids[:-1] for ids in tokenizer.encode(words) + tokenizer.encode_targets(words) if UNK not in ids]
+    """A word of either language, or a piece as it is printed. A word of several pieces stands for their mean."""
+    tokenizer, table, word = model.tokenizer, model.transformer.embedding, given_text(word, "the word")
+    spellings = [ids for ids in (tokenizer.split(word), tokenizer.split(word, target=True)) if ids and UNK not in ids]
+    spellings += [[id] for id, piece in enumerate(tokenizer.pieces(range(len(tokenizer)))) if piece == word]
     if not spellings:
         raise UserError(f"the model has no pieces for {word!r:.60}; give a word in one of its languages")
-    ids = min(spellings, key=len)
+    ids = min(spellings, key=len)  # of equals the first, so `dog` is the word ▁dog and not the ending
     cosines = F.cosine_similarity(table, table[ids].mean(0, keepdim=True))
     others = [id for id in cosines.argsort(descending=True).tolist() if id not in ids][:COUNT]
     return Neighbours(tokenizer.pieces(ids), list(zip(tokenizer.pieces(others), cosines[others].tolist(), strict=True)))

@@ -1,5 +1,6 @@
 """What a run or model directory holds so far. It is only read, and needs no lock, so its run may still be going."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,8 @@ from nmt.data.summary import Summary
 from nmt.data.text_pairs import TextPairs
 from nmt.errors import UserError
 from nmt.run_dir import RunDir, find_model, find_run
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -52,7 +55,7 @@ def _flatten(settings: Any, key: str = "") -> Iterator[tuple[str, str]]:
         for name, value in settings.items():
             yield from _flatten(value, f"{key}.{name}" if key else name)
     elif isinstance(settings, list):
-        yield key, ", ".join(settings)
+        yield key, ", ".join(map(str, settings))
     else:
         yield key, str(settings).lower() if isinstance(settings, bool) else str(settings)
 
@@ -63,11 +66,21 @@ def flat_settings(settings: dict[str, Any]) -> dict[str, str]:
 
 def read_prepared(run: RunDir | None) -> tuple[Summary | None, TextPairs | None]:
     """The data's summary and the validation set, unless they are yet to come, or were deleted to save space."""
-    with suppress(OSError, ValueError):
-        if run:
-            manifest = Manifest.read(run.data)
-            return manifest.summary, TextPairs.load(run.data / "valid", manifest.valid_tag)
-    return None, None
+    if not run:
+        return None, None
+    summary = None
+    try:
+        manifest = Manifest.read(run.data)
+        summary = manifest.summary
+        pairs = TextPairs.load(run.data / "valid", manifest.valid_tag)
+        if len(pairs.sources) == len(pairs.targets):
+            return summary, pairs
+    except FileNotFoundError:
+        return summary, None
+    except (OSError, ValueError):
+        pass
+    log.warning("%s is damaged, so its validation set is left out; copy it again, whole", run.data)
+    return summary, None
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,21 @@ def test_text_is_no_formula_whatever_the_users_settings():
 def test_a_layer_is_drawn_in_the_kinds_that_have_it():
     found = texts(draw_attention(maps(["a"]), ".svg", layers=[2, 3], heads=[2]))
     assert [found.count(label) for label in ("Layer 1", "Layer 2", "Layer 3", "Head 1", "Head 2")] == [0, 3, 1, 0, 3]
-    with pytest.raises(UserError, match="--layer 3: decoder self-attention has layers 1 to 2"):
-        draw_attention(maps(["a"]), ".svg", layers=[3])
+    found = texts(draw_attention(maps(["a"]), ".svg", layers=[3]))
+    assert "Encoder self-attention" in found and "Cross-attention" not in found
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [
+        ({"layers": [1, 4]}, "--layer 4: .* layers 1 to 3"),
+        ({"kinds": ["cross"], "layers": [3]}, "--layer 3: .* layers 1 to 2"),
+        ({"heads": [1, 3]}, "--head 3: .* heads 1 to 2"),
+    ],
+)
+def test_a_layer_or_head_that_would_not_be_drawn_is_refused(choice, message):
+    with pytest.raises(UserError, match=message):
+        draw_attention(maps(["a"]), ".svg", **choice)
 
 
 def test_a_huge_picture_is_refused():

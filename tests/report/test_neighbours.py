@@ -18,3 +18,9 @@ def test_neighbours_are_the_other_pieces_by_cosine(word, tmp_path):
     found = neighbours(model, word)
     assert found.pieces == [pieces[id] for id in own]
     assert found.nearest == [(pieces[id], pytest.approx(cosines[id], abs=1e-5)) for id in np.argsort(-cosines)[:10]]
+
+
+@pytest.mark.parametrize(("word", "piece"), [("the", "▁the"), ("▁the", "▁the"), ("</s>", "</s>"), ("ß", "ß")])
+def test_a_piece_can_be_given_as_it_is_printed(word, piece, tmp_path):
+    model = load_model(save_toy(tmp_path / "toy", toy_transformer()))
+    assert neighbours(model, word).pieces == [piece]

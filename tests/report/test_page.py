@@ -70,6 +70,16 @@ def test_a_run_that_is_going_is_shown_and_left_alone(run, report):
     assert "no model yet" in text(page, "sentences")
 
 
+@pytest.mark.parametrize("content", [b"Ein Hund.\n", b"K\xc3", None])
+def test_a_damaged_or_deleted_validation_set_costs_only_its_sentences(run, report, caplog, content):
+    (run / "data" / "valid.target").unlink()
+    if content:
+        (run / "data" / "valid.target").write_bytes(content)
+    page = report(run)
+    assert "no validation set" in text(page, "sentences") and "Read4,000" in text(page, "data")
+    assert ("is damaged" in caplog.text) == bool(content)
+
+
 def test_a_run_that_has_only_just_begun(tmp_path, report):
     with RunDir(tmp_path / "new").claim():
         assert "No steps are recorded" in text(report(tmp_path / "new"), "curves")
