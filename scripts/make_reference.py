@@ -15,7 +15,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "configuration.md"
 SCHEMA = Config.model_json_schema()
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "gt": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 # The recipe fills in what is left open in these sections, but for the keys that then stay off.
-CHOSEN_SECTIONS = ("tokenizer.", "model.", "train.")
+CHOSEN_SECTIONS = ("tokenizer.", "model.", "train.", "decode.")
 STAY_OFF = ("model.init_embeddings", "train.init_from", "train.freeze", "train.max_")
 
 Schema = dict[str, Any]  # JSON Schema

@@ -77,6 +77,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
             return f"`{key}` is missing"
         case "model_type":
             return f"`{key}` must hold keys, such as `{next(k for k in _keys(Config) if k.startswith(f'{key}.'))}`"
+    if not key:  # a rule that spans sections
+        return problem["msg"].removeprefix("Value error, ")
     value = f" is {problem['input']!r}" if isinstance(problem["input"], str | int | float) else ""
     return f"`{key}`{value}: {problem['msg'].removeprefix('Value error, ')}"
 
@@ -110,4 +112,7 @@ def dump_config(config: Config) -> str:
     settings = config.model_dump(mode="json", exclude_none=True)
     settings["run_dir"] = str(config.run_dir.resolve())
     settings["data"]["root"] = str(config.data.root.resolve())
+    for section, key in ("train", "init_from"), ("model", "init_embeddings"):
+        if key in settings[section]:
+            settings[section][key] = str(Path(settings[section][key]).resolve())
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)

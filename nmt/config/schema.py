@@ -1,5 +1,6 @@
 """Every setting, with its type, its range and its entry in the manual. `None` mostly means that the recipe chooses."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -25,18 +26,24 @@ def _known_device(name: str) -> str:
     return name
 
 
+def _usable_path(path: Path) -> Path:
+    if re.search("[\0\ud800-\udfff]", str(path)):  # how Python spells the bytes of a name that is not UTF-8
+        raise ValueError("the name is not UTF-8 text; rename the file")
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's fails on ~ before an unknown name)
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
 Duration = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, AfterValidator(_usable_path)]
 Precision = Literal["auto", "bf16", "fp16", "fp32"]
 Preset = Literal["tiny", "small", "base", "big"]
 Norm = Literal["pre", "post"]
 Positions = Literal["sinusoidal", "rotary"]
-Activation = Literal["relu", "swish"]
+Activation = Literal["relu", "swish", "gelu"]
 
 PRESETS: dict[Preset, dict[str, int]] = {
     "tiny": {"d_model": 128, "heads": 4, "ffn": 256, "encoder_layers": 4, "decoder_layers": 4},
@@ -170,6 +177,10 @@ class TrainConfig(Section):
     """Steps in which the rate rises to its peak."""
     label_smoothing: Fraction = 0.1
     """The share of each target that is spread over the whole vocabulary."""
+    consistency: float | None = Field(default=None, ge=0, le=10)
+    """The weight of a loss that makes two passes with different dropout agree. Above 0, a step takes twice as long."""
+    noise: float | None = Field(default=None, ge=0, le=1)
+    """The share of pairs that lose their capitals or their full stop, or gain a number, name or address to copy."""
     clip_norm: float = Field(default=1, gt=0)
     """The gradient's largest norm."""
     patience: PositiveInt = 5
@@ -189,8 +200,8 @@ class TrainConfig(Section):
 class DecodeConfig(Section):
     beam: int = Field(default=5, ge=1, le=256)
     """1 is greedy."""
-    length_penalty: float = Field(default=1, ge=0, le=5)
-    """The power of the length that divides a translation's log-probability."""
+    length_penalty: float | None = Field(default=None, ge=0, le=5)
+    """The power of the length that divides a translation's log-probability. A long run tunes it at its end."""
 
 
 class Config(Section):
@@ -205,3 +216,12 @@ class Config(Section):
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
     decode: DecodeConfig = DecodeConfig()
+
+    @model_validator(mode="after")
+    def _one_start(self) -> Self:
+        if self.train.init_from and self.model.init_embeddings:
+            raise ValueError("`train.init_from` brings its own embeddings; remove `model.init_embeddings`")
+        loaded = self.train.init_from or (self.model.init_embeddings and self.train.freeze == ["embeddings"])
+        if self.train.freeze and not loaded:
+            raise ValueError("`train.freeze` would keep random weights; set `train.init_from`, or remove it")
+        return self

@@ -38,6 +38,9 @@ class Rows:
         below = (0, 0, 0, rows - len(self.tokens))
         return type(self)(F.pad(self.tokens, below, value=PAD), F.pad(self.lengths, below))
 
+    def twice(self) -> Self:
+        return type(self)(self.tokens.repeat(2, 1), self.lengths.repeat(2, 1))
+
     def to(self, device: torch.device) -> Self:
         return type(self)(send(self.tokens, device), send(self.lengths, device))
 

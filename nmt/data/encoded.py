@@ -28,6 +28,24 @@ class Side:
     def __getitem__(self, index: int) -> np.ndarray:
         return self.tokens[self.offsets[index] : self.offsets[index + 1]]
 
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def take(self, sentences: np.ndarray) -> Self:
+        """A copy of these sentences, in this order."""
+        lengths = self.offsets[sentences + 1] - self.offsets[sentences]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        shifts = np.repeat(self.offsets[sentences] - offsets[:-1], lengths)
+        return type(self)(self.tokens[shifts + np.arange(offsets[-1])], offsets)
+
+    def replaced(self, sentences: dict[int, list[int]]) -> Self:
+        """A copy in which the sentences at these indices are new."""
+        new, order = self.from_ids(list(sentences.values())), np.arange(len(self))
+        order[list(sentences)] = len(self) + np.arange(len(new))
+        offsets = np.concatenate([self.offsets, self.offsets[-1] + new.offsets[1:]])
+        return type(self)(np.concatenate([self.tokens, new.tokens]), offsets).take(order)
+
     @classmethod
     def from_ids(cls, sentences: Sequence[Sequence[int]]) -> Self:
         offsets = np.cumsum([0, *map(len, sentences)], dtype=np.int64)

@@ -6,6 +6,7 @@ from itertools import chain, count
 
 import numpy as np
 
+from nmt.data.augmentation import Augmentation
 from nmt.data.batch import Batch, Rows
 from nmt.data.encoded import EncodedCorpus, Side
 from nmt.data.packing import Plan, narrowest_widths, pack
@@ -13,12 +14,21 @@ from nmt.data.packing import Plan, narrowest_widths, pack
 POOL_PAIRS = 1 << 15
 POOL_BATCHES = 64
 
+Sides = tuple[Side, Side]
+
 
 class Loader:
     """An epoch is read in pools, so that resuming costs one pool, however late it is."""
 
-    def __init__(self, corpus: EncodedCorpus, batch_tokens: int, seed: int, weights: Sequence[float] = ()) -> None:
-        self.corpus, self.batch_tokens, self.seed = corpus, batch_tokens, seed
+    def __init__(
+        self,
+        corpus: EncodedCorpus,
+        batch_tokens: int,
+        seed: int,
+        weights: Sequence[float] = (),
+        augment: Augmentation | None = None,
+    ) -> None:
+        self.corpus, self.batch_tokens, self.seed, self.augment = corpus, batch_tokens, seed, augment
         self.sizes = np.array(corpus.sizes)
         self.starts = np.cumsum(self.sizes) - self.sizes
         # An epoch draws `weight` times its size from each corpus.
@@ -45,17 +55,13 @@ class Loader:
         spread = (draws - (ends - self.draws)[corpus]) * self.sizes[corpus] + rng.integers(self.sizes.max())
         return self.starts[corpus] + spread // self.draws[corpus] % self.sizes[corpus]
 
-    def _plan(self, pool: int) -> tuple[np.ndarray, list[Plan]]:
+    def _plan(self, pool: int) -> tuple[Sides, list[Plan]]:
         rng = np.random.default_rng([self.seed, pool, 1])
         pairs = rng.permutation(self._pairs(pool))
-        sources, targets = _lengths(self.corpus.source, pairs), _lengths(self.corpus.target, pairs)
-        return pairs, pack(sources, targets, self.widths, self.batch_tokens, rng)
-
-    def _batch(self, pairs: np.ndarray, plan: Plan) -> Batch:
-        pairs = pairs[list(chain.from_iterable(plan.rows))]
-        counts = np.array([len(row) for row in plan.rows])
-        source, target = self.corpus.source, self.corpus.target
-        return Batch(_gather(source, pairs, counts, plan.widths), _gather(target, pairs, counts, plan.widths[::-1]))
+        source, target = self.corpus.source.take(pairs), self.corpus.target.take(pairs)
+        if self.augment:
+            source, target = self.augment(source, target, rng)
+        return (source, target), pack(source.lengths, target.lengths, self.widths, self.batch_tokens, rng)
 
     def batches(self, start: float = 0) -> Iterator[tuple[Batch, float]]:
         """Each batch after `start` epochs, with the epochs read by then: a position that any batch size can resume."""
@@ -63,15 +69,15 @@ class Loader:
         with ThreadPoolExecutor(1) as planner:
             upcoming = planner.submit(self._plan, int(first))
             for pool in count(int(first)):
-                pairs, plans = upcoming.result()
+                sides, plans = upcoming.result()
                 upcoming = planner.submit(self._plan, pool + 1)
                 for index in range(round(read * len(plans)) if pool == first else 0, len(plans)):
-                    yield self._batch(pairs, plans[index]), (pool + (index + 1) / len(plans)) / self.pools
+                    yield _batch(sides, plans[index]), (pool + (index + 1) / len(plans)) / self.pools
 
     def epoch(self) -> Iterator[Batch]:
         """Every pair once, as validation needs it."""
-        for pairs, plans in map(self._plan, range(self.pools)):
-            yield from (self._batch(pairs, plan) for plan in plans)
+        for sides, plans in map(self._plan, range(self.pools)):
+            yield from (_batch(sides, plan) for plan in plans)
 
     def widest(self, max_length: int) -> tuple[int, int]:
         """The widths of the rows for the longest pair there can be."""
@@ -79,15 +85,13 @@ class Loader:
         return self.widths[0] << doublings, self.widths[1] << doublings
 
 
-def _lengths(side: Side, pairs: np.ndarray) -> np.ndarray:
-    return side.offsets[pairs + 1] - side.offsets[pairs]
+def _batch(sides: Sides, plan: Plan) -> Batch:
+    pairs, counts = np.fromiter(chain.from_iterable(plan.rows), int), np.array([len(row) for row in plan.rows])
+    columns = min(plan.widths)  # as many sentences as a row could hold: a static shape
 
+    def rows(side: Side, width: int) -> Rows:
+        sentences, lengths = side.take(pairs), np.zeros((len(counts), columns), np.int64)
+        lengths[np.arange(columns) < counts[:, None]] = sentences.lengths
+        return Rows.fill(sentences.tokens, lengths, width)
 
-def _gather(side: Side, pairs: np.ndarray, counts: np.ndarray, widths: tuple[int, int]) -> Rows:
-    """Read one side of `pairs` into rows of `counts` sentences each. `widths` is this side's, then the other's."""
-    lengths = _lengths(side, pairs)
-    shifts = side.offsets[pairs] - (np.cumsum(lengths) - lengths)
-    tokens = side.tokens[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
-    table = np.zeros((len(counts), min(widths)), np.int64)  # as many columns as could be needed: a static shape
-    table[np.arange(min(widths)) < counts[:, None]] = lengths
-    return Rows.fill(tokens, table, widths[0])
+    return Batch(*map(rows, sides, plan.widths))

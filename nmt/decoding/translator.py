@@ -20,6 +20,7 @@ from nmt.errors import RunError, UserError
 from nmt.model.positions import MAX_POSITIONS
 from nmt.model.storage import StoredModel, load_model
 from nmt.runtime.device import choose_device, choose_dtype, tune_process
+from nmt.text.capitals import upper, usual_case
 from nmt.text.languages import same_language, uses_spaces
 from nmt.text.lines import MAX_LINE_BYTES, normalise
 from nmt.text.segments import split_lines
@@ -115,7 +116,8 @@ class Translator:
         self, lines: Iterable[str], options: Options, first_line: int, progress: Progress | None, scored: bool
     ) -> list[list[Translation]]:
         tagged = [self.tokenizer.split_tag(line) for line in _clean(lines)]
-        split = split_lines([text for _, text in tagged], self.source_lang, self.info.limits, self.tokenizer)
+        usual = [usual_case(text, self.source_lang, self.tokenizer) for _, text in tagged]
+        split = split_lines(usual, self.source_lang, self.info.limits, self.tokenizer)
         parts = [segments if text else [] for (_, text), segments in zip(tagged, split, strict=True)]
         sources = [
             self.tokenizer.encode_source(segment, tag or options.tag)
@@ -130,7 +132,11 @@ class Translator:
         decoded = self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked])
         texts = (text or "\ufffd" for text in decoded)  # UNK, or bytes that spell a space, pass the rules
         segments = ([Translation(next(texts), h.log_prob, h.score) for h in ranked] for ranked in found)
-        return [self._join(list(islice(segments, len(part))), options) for part in parts]
+        joined = [self._join(list(islice(segments, len(part))), options) for part in parts]
+        for ranked, (_, text), read in zip(joined, tagged, usual, strict=True):
+            if text != read and text.isupper():
+                ranked[:] = [each._replace(text=upper(each.text, self.target_lang)) for each in ranked]
+        return joined
 
     def _join(self, segments: list[list[Translation]], options: Options) -> list[Translation]:
         """A line's translations from its segments'. Its score is the mean of theirs."""

@@ -47,16 +47,17 @@ def check_format(version: int, path: Path) -> None:
 
 def save_model(model: StoredModel, folder: Path) -> None:
     """A run's tokenizer and shape never change, so the folder is whole between any two of the replacements."""
-    config = {"format_version": FORMAT_VERSION, "architecture": asdict(model.transformer.arch), **asdict(model.info)}
-    files = {
-        "model.safetensors": save(model.transformer.state_dict()),
-        **model.tokenizer.files,
-        "config.json": json.dumps(config, indent=2).encode(),  # last: it marks the folder as a model
-    }
     folder.mkdir(exist_ok=True)
-    for name, content in files.items():
+    for name, content in {"model.safetensors": save(model.transformer.state_dict()), **model.tokenizer.files}.items():
         with atomic(folder / name) as draft:
             draft.write_bytes(content)
+    save_settings(model, folder)  # last: it marks the folder as a model
+
+
+def save_settings(model: StoredModel, folder: Path) -> None:
+    config = {"format_version": FORMAT_VERSION, "architecture": asdict(model.transformer.arch), **asdict(model.info)}
+    with atomic(folder / "config.json") as draft:
+        draft.write_bytes(json.dumps(config, indent=2).encode())
 
 
 @contextmanager

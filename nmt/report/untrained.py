@@ -8,20 +8,22 @@ import torch
 
 from nmt.config.schema import Config
 from nmt.data.prepare import TextPairs, is_prepared, load_prepared, prepare
-from nmt.model.storage import ModelInfo, StoredModel
-from nmt.model.transformer import Transformer
+from nmt.model.storage import StoredModel
 from nmt.run_dir import RunDir
 from nmt.runtime.device import choose_device, choose_dtype
 from nmt.runtime.launch import granted_gpus
-from nmt.training.recipe import architecture, resolve
+from nmt.training.recipe import resolve
+from nmt.training.start import inherit, initial_model, load_parent, model_info
 
 log = logging.getLogger(__name__)
 
 
 def untrained_model(config: Config) -> tuple[StoredModel, TextPairs]:
-    """The model, with random weights, and its validation set. Open settings are chosen as for a new run here."""
+    """The model and its validation set. Open settings are chosen as for a new run here."""
     device = choose_device(config.device)
     dtype, ranks = choose_dtype(config.train.precision, device), granted_gpus(config.device)
+    if parent := load_parent(config):
+        config = inherit(config, parent)
     with TemporaryDirectory() as scratch:
         if is_prepared(config):
             data = load_prepared(RunDir(config.run_dir))
@@ -32,9 +34,6 @@ def untrained_model(config: Config) -> tuple[StoredModel, TextPairs]:
     for reason in reasons:
         if reason.startswith("model."):
             log.info("Chose %s", reason)
-    log.info("The weights are random, as before training")
-    torch.manual_seed(config.seed)
-    transformer = Transformer(architecture(config)).initialise().eval().requires_grad_(False)
-    languages = config.data.source_lang, config.data.target_lang
-    info = ModelInfo(*languages, data.limits, data.length_ratio, config.decode.beam, config.decode.length_penalty)
-    return StoredModel(transformer, data.tokenizer, info), data.valid
+    log.info("The weights are as before the first step")
+    transformer = initial_model(config, data, parent, torch.float32).eval().requires_grad_(False)
+    return StoredModel(transformer, data.tokenizer, model_info(config, data, parent)), data.valid

@@ -27,7 +27,7 @@ class Gradients:
     def __init__(self, objective: Objective, batch_tokens: int, micro_batch_tokens: int, ranks: Ranks) -> None:
         self.objective: Any = objective
         self.batch_tokens, self.micro_batch_tokens, self.ranks = batch_tokens, micro_batch_tokens, ranks
-        self.weights = list(objective.parameters())
+        self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
         self.device = self.weights[0].device
         self.compiled: Any = None
         self.parallel = self.exchanging = False

@@ -5,13 +5,13 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nmt.config.schema import TrainConfig
 from nmt.data.batch import Batch
 from nmt.data.loader import Loader
 from nmt.errors import Interrupted, RunError
-from nmt.model.storage import save_model
+from nmt.model.storage import ModelInfo, StoredModel, save_model
 from nmt.run_dir import RunDir, atomic
 from nmt.runtime.ranks import Ranks
 from nmt.runtime.signals import StopRequest
@@ -34,6 +34,8 @@ class Trainer:
     ranks: Ranks
     loader: Loader
     learner: Learner
+    average: StoredModel
+    parent: ModelInfo | None  # in fine-tuning
     validator: Validator
     schedule: Schedule
     progress: Progress
@@ -42,6 +44,11 @@ class Trainer:
     time_zero: float  # when the run would have started, had it never been stopped
     saved_elapsed: float = 0
 
+    @property
+    def model(self) -> StoredModel:
+        """What is validated and saved. Before the first step it is the parent, so the best model is never worse."""
+        return replace(self.average, info=self.parent) if self.parent and not self.progress.step else self.average
+
     def train(self) -> None:
         progress, settings, schedule = self.progress, self.settings, self.schedule
         batches = self.loader.batches(progress.epochs)
@@ -49,6 +56,8 @@ class Trainer:
         self._recover_model()
         self.pause()
         self.saved_elapsed = progress.elapsed
+        if self.parent and not progress.validated:
+            self.validate()
         while schedule.spent() < 1 and not progress.finished:
             if schedule.validation_due():  # first, because a run may have been stopped while it validated
                 self.validate()
@@ -94,7 +103,7 @@ class Trainer:
     def validate(self) -> None:
         progress, started = self.progress, self.progress.elapsed
         self._check_gradients()
-        result = self.validator.validate(self.pause)
+        result = self.validator.validate(self.model, self.pause)
         if not math.isfinite(result.loss):
             raise self._diverged()
         best = (result.bleu, -result.loss) > (progress.best_bleu, -progress.best_loss)
@@ -127,14 +136,14 @@ class Trainer:
     def _save_model(self) -> None:
         if self.ranks.leads:
             with nullcontext(self.run.model) if self.run.model.exists() else atomic(self.run.model) as folder:
-                save_model(self.validator.model, folder)
+                save_model(self.model, folder)
 
     def _recover_model(self) -> None:
         progress, (missing,) = self.progress, self.ranks.largest(not self.run.model.exists())
-        if missing and 0 < progress.best_step < progress.step:
+        if missing and progress.validated and progress.best_step < progress.step:
             log.warning("%s is gone, so the weights of step %d take its place", self.run.model, progress.step)
             progress.best_step, progress.best_bleu = progress.step, -1
-        if progress.best_step == progress.step > 0:
+        if progress.validated and progress.best_step == progress.step:
             self._save_model()
 
     def _check_gradients(self) -> None:
@@ -142,7 +151,7 @@ class Trainer:
             raise self._diverged()
 
     def _diverged(self) -> RunError:
-        kept = f"The best model, of step {self.progress.best_step}, is kept. " if self.progress.best_step else ""
+        kept = f"The best model, of step {self.progress.best_step}, is kept. " if self.progress.validated else ""
         return RunError(
             f"training diverged: the gradients are not finite at step {self.progress.step}. {kept}"
             "Lower `train.lr`, raise `train.warmup_steps`, or set `train.precision` to bf16 or fp32"

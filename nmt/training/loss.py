@@ -19,49 +19,87 @@ class _CrossEntropy(torch.autograd.Function):
 
     With predicted probabilities p and smoothed targets q, the gradient of the logits is p - q. The uniform part of q
     is the same for every token, so its share of both gradients is added once, after the chunks.
+
+    Under `consistency` the states come from two passes, and each also learns the other's p as a soft target. That
+    adds p - p_other to its gradient, as the symmetric divergence of R-Drop (Liang et al., 2021) does to first order.
     """
 
     @staticmethod
-    def forward(ctx: Any, states: Tensor, embedding: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        real = (targets != PAD)[:, None]
-        states, table = states * real, embedding.to(states.dtype)
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        embedding: Tensor,
+        targets: Tensor,
+        smoothing: float,
+        bias: Tensor | None,
+        consistency: float,
+    ) -> Tensor:
+        passes, real = len(states), (targets != PAD)[:, None]
+        states, table = states * real, embedding.to(states.dtype)  # (passes, tokens, d_model)
         state_grads, table_grad, losses = [], torch.zeros_like(table), []
-        parts = math.ceil(len(states) / (CPU_CHUNK if states.is_cpu else GPU_CHUNK))
-        for x, target in zip(states.chunk(parts), targets[:, None].chunk(parts), strict=True):
-            logits = product(x, table)  # (chunk, vocab_size)
+        parts = math.ceil(passes * len(targets) / (CPU_CHUNK if states.is_cpu else GPU_CHUNK))
+        for x, target in zip(states.chunk(parts, 1), targets[:, None].chunk(parts), strict=True):
+            x, target = x.flatten(0, 1), target.repeat(passes, 1)
+            logits = product(x, table) if bias is None else product(x, table).add_(bias)  # (chunk, vocab_size)
             target_logit = logits.gather(1, target).float()
             p = logits.float() if logits.dtype == torch.float16 else logits  # fp16 would round small p to zero
             torch.softmax(p, 1, out=p)
-            p_target = p.gather(1, target).float()
-            losses.append(smoothing * target_logit - p_target.clamp_min(1e-37).log())
+            losses.append(
+                (smoothing * target_logit - p.gather(1, target).float().clamp_min(1e-37).log()).view(passes, -1, 1)
+            )
             if ctx.needs_input_grad[0]:
-                p[torch.arange(len(p), device=p.device)[:, None], target] = (p_target - (1 - smoothing)).to(p.dtype)
+                if consistency:
+                    first, second = p.chunk(2)
+                    gap = first - second
+                    first.add_(gap, alpha=consistency)
+                    second.sub_(gap, alpha=consistency)
+                miss = p.gather(1, target).float() - (1 - smoothing)
+                p[torch.arange(len(p), device=p.device)[:, None], target] = miss.to(p.dtype)
                 error = p.to(x.dtype)
-                state_grads.append(product(error, table.T))
-                add_product(table_grad, error.T, x.T)
-        mean_row, state_sum = embedding.mean(0), states.sum(0, dtype=torch.float32)
+                state_grads.append(product(error, table.T).unflatten(0, (passes, -1)))
+                if ctx.needs_input_grad[1]:
+                    add_product(table_grad, error.T, x.T)
+        mean_row, state_sum = embedding.mean(0), states.sum((0, 1), dtype=torch.float32)
         if ctx.needs_input_grad[0]:
-            state_grad = (torch.cat(state_grads) - (smoothing * mean_row).to(states.dtype)) * real
+            state_grad = (torch.cat(state_grads, 1) - (smoothing * mean_row).to(states.dtype)) * real
             ctx.save_for_backward(state_grad, table_grad.float().sub_(state_sum * (smoothing / len(embedding))))
-        return (torch.cat(losses) * real).sum() - smoothing * (state_sum @ mean_row)
+        mean_logits = state_sum @ mean_row + (0 if bias is None else passes * real.sum() * bias.mean())
+        return (torch.cat(losses, 1) * real).sum() - smoothing * mean_logits
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         state_grad, table_grad = ctx.saved_tensors
-        return state_grad * grad, table_grad * grad, None, None
+        return state_grad * grad, table_grad * grad, None, None, None, None
 
 
-def cross_entropy(states: Tensor, embedding: Tensor, targets: Tensor, smoothing: float = 0) -> Tensor:
-    """The loss of the logits `states @ embedding.T`, summed over the targets that are not padding."""
-    return _CrossEntropy.apply(states.flatten(0, -2), embedding, targets.flatten(), smoothing)
+def cross_entropy(
+    states: Tensor,
+    embedding: Tensor,
+    targets: Tensor,
+    smoothing: float = 0,
+    bias: Tensor | None = None,
+    consistency: float = 0,
+) -> Tensor:
+    """The loss of the logits `states @ embedding.T + bias`, summed over the targets that are not padding.
+
+    Under `consistency`, `states` holds two passes, one after the other. The loss is their mean, and what they learn
+    from each other shows in its gradient alone.
+    """
+    passes = 2 if consistency else 1
+    states = states.reshape(passes, -1, states.shape[-1])
+    return _CrossEntropy.apply(states, embedding, targets.flatten(), smoothing, bias, consistency) / passes
 
 
 class Objective(nn.Module):
     """The model and its loss as one module, which is what is compiled and what ranks keep in step."""
 
-    def __init__(self, model: Transformer, smoothing: float) -> None:
+    def __init__(self, model: Transformer, smoothing: float, consistency: float = 0) -> None:
         super().__init__()
-        self.model, self.smoothing = model, smoothing
+        self.model, self.smoothing, self.consistency = model, smoothing, consistency
 
     def forward(self, batch: Batch) -> Tensor:
-        return cross_entropy(self.model(batch), self.model.embedding, batch.target.tokens, self.smoothing)
+        model = self.model
+        states = model(Batch(batch.source.twice(), batch.target.twice()) if self.consistency else batch)
+        return cross_entropy(
+            states, model.embedding, batch.target.tokens, self.smoothing, model.output_bias, self.consistency
+        )

@@ -67,14 +67,15 @@ class Muon:
 
 
 def build_optimizers(model: Transformer, name: str, weight_decay: float) -> list[AdamW | Muon]:
-    """Optimizers that together cover every weight once. Norms and biases do not decay."""
-    layers = [module for module in model.modules() if isinstance(module, Linear)]
-    vectors: list[Tensor] = [weight for weight in model.parameters() if weight.ndim == 1]
+    """Optimizers that together cover every weight that is not frozen, once. Norms and biases do not decay."""
+    layers = [module for module in model.modules() if isinstance(module, Linear) and module.weight.requires_grad]
+    vectors: list[Tensor] = [weight for weight in model.parameters() if weight.ndim == 1 and weight.requires_grad]
+    table: list[Tensor] = [model.embedding] if model.embedding.requires_grad else []
     if name == "adamw":
-        return [AdamW([model.embedding, *(layer.weight for layer in layers)], weight_decay), AdamW(vectors, 0)]
+        return [AdamW([*table, *(layer.weight for layer in layers)], weight_decay), AdamW(vectors, 0)]
     by_shape = defaultdict(list)
     for layer in layers:
         by_shape[len(layer.weight) // layer.parts, layer.weight.shape[1]].append(layer)
     dtype = torch.bfloat16 if model.dtype == torch.bfloat16 else torch.float32  # fp16 has too little range
     muons = [Muon(alike, weight_decay, dtype) for alike in by_shape.values()]
-    return [*muons, AdamW([model.embedding], weight_decay), AdamW(vectors, 0)]
+    return [*muons, AdamW(table, weight_decay), AdamW(vectors, 0)]

@@ -26,3 +26,7 @@ class Progress:
     metrics_bytes: int = 0  # records past this belong to steps that were lost
     finished: bool = False
     test_scores: str = ""
+
+    @property
+    def validated(self) -> bool:
+        return self.lowest_loss is not None

@@ -1,4 +1,4 @@
-"""The settings that the user left out, chosen from the corpus, the device and the budget."""
+"""The settings that the user left out, chosen from the corpus, the device and the budget. docs/recipe.md says why."""
 
 import math
 from dataclasses import dataclass, fields
@@ -6,16 +6,18 @@ from typing import Any
 
 import torch
 
-from nmt.config.schema import PRESETS, Config, ModelConfig, Preset
+from nmt.config.schema import PRESETS, Config, Preset
 from nmt.data.loader import Loader
 from nmt.data.prepare import Prepared
-from nmt.errors import UserError
 from nmt.model.architecture import Architecture
 
 BUDGETS = ("max_time", "max_steps", "max_epochs")
+SIZES = tuple(PRESETS["tiny"])
+SHAPE = (*SIZES, "norm", "positions", "activation", "bias")  # the keys of `model` that the weights depend on
 # Target tokens in the corpus from which a preset is worth its size.
 CORPUS_NEEDED: dict[Preset, float] = {"tiny": 0, "small": 2e6, "base": 30e6, "big": 300e6}
 TOKENS_PER_WEIGHT = 10  # that the budget must afford; with fewer, a smaller model gets further
+LONG_RUN = 5e6  # target tokens from which tuning the search is a small part of a run
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Recipe:
     warmup_steps: int
     label_smoothing: float
     clip_norm: float
+    consistency: float = 0
 
     @classmethod
     def of(cls, config: Config) -> "Recipe":
@@ -39,16 +42,7 @@ class Recipe:
 
 
 def architecture(config: Config) -> Architecture:
-    return Architecture(
-        **config.tokenizer.model_dump(), **config.model.model_dump(exclude={"preset", "init_embeddings"})
-    )
-
-
-def nominal_flops(device: torch.device, dtype: torch.dtype) -> float:
-    """Rough useful FLOP/s of one rank. It only sizes the recipe; the schedule follows the real clock."""
-    if device.type == "cuda":
-        return 15e12 if dtype == torch.float32 else 100e12
-    return torch.get_num_threads() * (170e9 if dtype == torch.bfloat16 else 60e9)
+    return Architecture(**config.tokenizer.model_dump(), **config.model.model_dump(include={*SHAPE, "dropout"}))
 
 
 def _power_of_two(value: float, least: int, most: int) -> int:
@@ -58,10 +52,11 @@ def _power_of_two(value: float, least: int, most: int) -> int:
 def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_gpu: bool) -> tuple[Config, list[str]]:
     """Fill in every open setting. Returns the resolved config, and a line with the reason for each choice."""
     settings, reasons = config.model_dump(), []
-    model, train = settings["model"], settings["train"]
+    model, train, tuning = settings["model"], settings["train"], bool(config.train.init_from)
     settings["tokenizer"]["vocab_size"] = vocab_size
 
     def pick(key: str, value: Any, reason: str) -> Any:
+        """The first pick of a key holds, and the user's comes before all."""
         section, name = key.split(".")
         if settings[section][name] is None:
             settings[section][name] = value
@@ -76,79 +71,88 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
         by_steps = (train["max_steps"] or math.inf) * (train["batch_tokens"] or math.inf)
         return min(by_time, by_steps, (train["max_epochs"] or math.inf) * epoch_tokens)
 
-    open_batch = _power_of_two(epoch_tokens / 100, 1024, 32768 if on_gpu else 4096)
+    # The budget
+    largest_batch = 32768 if on_gpu else 4096
+    open_batch = _power_of_two(epoch_tokens / 100, 1024, largest_batch)
     if not any(train[budget] for budget in BUDGETS):
-        steps = min(100_000, max(2000, 40 * epoch_tokens // (train["batch_tokens"] or open_batch)))
-        pick("train.max_steps", steps, "no budget was given: 40 epochs, within 2,000 to 100,000 steps")
+        passes, least = (10, 200) if tuning else (40, 2000)
+        steps = min(100_000, max(least, passes * epoch_tokens // (train["batch_tokens"] or open_batch)))
+        pick("train.max_steps", steps, f"no budget was given: {passes} epochs, within {least:,} to 100,000 steps")
     if train["max_steps"]:
         pick("train.batch_tokens", open_batch, "about 100 updates an epoch")
 
-    fitting = [
-        preset
-        for preset, shape in PRESETS.items()
-        if epoch_tokens >= CORPUS_NEEDED[preset] and tokens_afforded(shape) >= TOKENS_PER_WEIGHT * weights(shape)
-    ]
-    if any(model[key] for key in PRESETS["tiny"]):
-        pick("model.preset", "tiny", "for the sizes that are not set")
-    preset = pick("model.preset", ["tiny", *fitting][-1], "the largest that the corpus and the budget can train")
-    shape: dict[str, Any] = {key: model[key] or size for key, size in PRESETS[preset].items()}
-    model.update(shape)
+    # The shape
+    if not all(model[key] for key in SIZES):
+        fitting = [
+            preset
+            for preset, shape in PRESETS.items()
+            if epoch_tokens >= CORPUS_NEEDED[preset] and tokens_afforded(shape) >= TOKENS_PER_WEIGHT * weights(shape)
+        ]
+        if any(model[key] for key in SIZES):
+            pick("model.preset", "tiny", "for the sizes that are not set")
+        preset = pick("model.preset", ["tiny", *fitting][-1], "the largest that the corpus and the budget can train")
+        model |= {key: model[key] or size for key, size in PRESETS[preset].items()}
     pick("model.norm", "pre", "stable at high learning rates")
-    pick("model.positions", "rotary", "learns faster than sinusoids")
+    pick("model.positions", "rotary", "learns faster than sinusoids, which an export to Transformers needs")
     pick("model.activation", "relu", "the paper's, and the cheapest")
     pick("model.bias", False, "biases cost time and gain nothing")
 
-    tokens, d_model = tokens_afforded(shape), shape["d_model"]
+    # Fine-tuning is gentle, so that the model keeps what it knows.
+    d_model, tokens = model["d_model"], tokens_afforded({key: model[key] for key in SIZES})
     epochs = tokens / epoch_tokens
-    dropout = round(min(0.3, max(0.0, 0.065 * math.log2(epochs / 2))), 2)
-    pick("model.dropout", dropout, f"the budget affords about {epochs:.1f} epochs")
-    batch = _power_of_two(tokens / 4000, 1024, 32768 if on_gpu else 4096)
-    batch = pick("train.batch_tokens", batch, "about 4,000 updates in the budget")
-    steps = math.ceil(tokens / batch)
-    micro_batch = 2 * batch if on_gpu else _power_of_two(2**20 / d_model, 1024, 8192)
-    pick("train.micro_batch_tokens", micro_batch, "shrinks if memory runs out" if on_gpu else "bounds the memory")
+    if tuning:
+        pick("model.dropout", 0.1 if epochs < 20 else 0.2, f"fine-tuning for about {epochs:.1f} epochs")
+        pick("train.consistency", 0, "fine-tuning")
+        pick("train.noise", 0, "fine-tuning")
+        pick("train.optimizer", "adamw", "its small steps suit a parent from any optimizer")
+        pick("train.weight_decay", 0, "fine-tuning")
 
+    # The more often the model will see each pair, the more it is kept from learning them by heart.
+    affords = f"the budget affords about {epochs:.1f} epochs"
+    consistency = pick("train.consistency", 1.5 if epochs >= 40 and model["dropout"] != 0 else 0, affords)
+    if consistency and train["max_time"]:
+        tokens /= 2
+    dropout = min(0.3, max(0.0, 0.065 * math.log2(epochs / 2)))
+    pick("model.dropout", round(dropout / 2 if consistency else dropout, 2), affords)
+    if tokens < LONG_RUN / 2:
+        pick("train.noise", 0, "too short a run to learn copying")
+    pick("train.noise", 0.1, "teaches untidy input, and copying numbers, names and addresses")
+
+    # The optimizer
+    batch = pick("train.batch_tokens", _power_of_two(tokens / 4000, 1024, largest_batch), "about 4,000 updates in all")
+    steps = math.ceil(tokens / batch)
+    micro_batch = 2 * batch if on_gpu else _power_of_two(2**20 / d_model / (2 if consistency else 1), 1024, 8192)
+    pick("train.micro_batch_tokens", micro_batch, "shrinks if memory runs out" if on_gpu else "bounds the memory")
     # Muon's cost a step does not shrink with the batch, and grows faster with the width than the rest of the step's.
     least = d_model**2 // 32
     optimizer = "muon" if batch >= least else "adamw"
     optimizer = pick("train.optimizer", optimizer, f"at this width, Muon is cheap enough from {least:,} tokens a batch")
     lr = 0.01 * (128 / d_model) ** 0.5 if optimizer == "muon" else 0.004 * min(1, 128 / d_model)
-    pick("train.lr", round(lr if model["norm"] == "pre" else lr / 2, 5), f"for {optimizer} at this width and norm")
-    pick("train.weight_decay", 0.1, "keeps the weights small enough to go on learning")
-    warmup = min(steps // 20, 200) if optimizer == "muon" else min(steps // 10, 4000)
+    lr /= (1 if model["norm"] == "pre" else 2) * (5 if tuning else 1)
+    lr = pick("train.lr", float(f"{lr:.3g}"), f"for {'fine-tuning with ' * tuning}{optimizer} at this width and norm")
+    # Decay forgets an update after 1 / (lr * decay) steps. The more epochs, the smaller that share of the run.
+    decay = min(1, max(0.1, 2 * math.sqrt(epochs) / (lr * steps))) if optimizer == "muon" else 0.1
+    pick("train.weight_decay", round(decay, 2), f"for {optimizer} at this rate, steps and epochs")
+    warmup = min(steps // 20, 200) if optimizer == "muon" or tuning else min(steps // 10, 4000)
     pick("train.warmup_steps", warmup, f"of about {steps:,} steps")
+
+    # Validation and search
     if not train["max_time"]:
-        pick("train.valid_every", min(5000, max(200, math.ceil(steps / 10))), "about ten validations")
+        interval = min(5000, max(20 if tuning else 200, math.ceil(steps / 10)))
+        pick("train.valid_every", interval, "about ten validations")
+    if tokens < LONG_RUN and not tuning:
+        pick("decode.length_penalty", 1, "in a longer run it would be tuned on the validation set")
     return Config.model_validate(settings), reasons
 
 
 def resolve(
     config: Config, data: Prepared, device: torch.device, dtype: torch.dtype, ranks: int = 1
 ) -> tuple[Config, list[str]]:
-    """`choose`, for this corpus on this hardware."""
+    """`choose`, for this corpus on this hardware. Its speed is a guess; the schedule follows the real clock."""
+    on_gpu = device.type == "cuda"
+    if on_gpu:
+        flops = 15e12 if dtype == torch.float32 else 100e12
+    else:
+        flops = torch.get_num_threads() * (150e9 if dtype == torch.bfloat16 else 60e9)
     epoch_tokens = Loader(data.train, 1, 0, [corpus.weight for corpus in config.data.train]).epoch_tokens
-    return choose(
-        config, len(data.tokenizer), epoch_tokens, ranks * nominal_flops(device, dtype), device.type == "cuda"
-    )
-
-
-def keep_choices(config: Config, saved: Config) -> Config:
-    """A resumed run: what is left open stays as it was, and what the weights depend on may not change."""
-    settings, before = config.model_dump(), saved.model_dump()
-    if any(settings["train"][budget] for budget in BUDGETS):  # a new budget replaces the whole old one
-        before["train"] |= {budget: settings["train"][budget] for budget in BUDGETS}
-    if config.model.preset:
-        shape = PRESETS[config.model.preset]
-        settings["model"] |= {key: settings["model"][key] or size for key, size in shape.items()}
-    for section in ("model", "train"):
-        settings[section] = before[section] | {k: value for k, value in settings[section].items() if value is not None}
-    settings["tokenizer"] = before["tokenizer"]
-
-    fixed = [("model", key) for key in ModelConfig.model_fields if key not in {"preset", "dropout", "init_embeddings"}]
-    for section, key in [*fixed, ("train", "optimizer")]:
-        if settings[section][key] != before[section][key]:
-            raise UserError(
-                f"{config.run_dir} was trained with {section}.{key}: {before[section][key]}, "
-                f"not {settings[section][key]}; set it back, or set another `run_dir`"
-            )
-    return Config.model_validate(settings)
+    return choose(config, len(data.tokenizer), epoch_tokens, ranks * flops, on_gpu)

@@ -14,10 +14,11 @@ import torch
 
 from nmt.config.load import check_config, dump_config, load_config
 from nmt.config.schema import Config
+from nmt.data.augmentation import Augmentation
 from nmt.data.loader import Loader
 from nmt.data.prepare import Prepared, is_prepared, load_prepared, prepare
 from nmt.errors import RunError, UserError
-from nmt.model.storage import ModelInfo, StoredModel, load_model
+from nmt.model.storage import StoredModel, load_model, save_settings
 from nmt.model.transformer import Transformer
 from nmt.run_dir import RunDir, atomic
 from nmt.runtime.device import choose_device, choose_dtype, describe, tune_process
@@ -28,10 +29,12 @@ from nmt.text.metrics import Metrics
 from nmt.training.checkpoints import load_checkpoint, newest_progress
 from nmt.training.loop import Trainer
 from nmt.training.monitor import Monitor, train_log
-from nmt.training.recipe import Recipe, architecture, keep_choices, resolve
+from nmt.training.recipe import Recipe, resolve
+from nmt.training.resume import keep_choices
 from nmt.training.schedule import Schedule
+from nmt.training.start import inherit, initial_model, load_parent, model_info
 from nmt.training.step import Learner
-from nmt.training.validation import Validator, translate_shared
+from nmt.training.validation import LONGER, Validator, translate_shared
 
 log = logging.getLogger(__name__)
 
@@ -85,10 +88,6 @@ def _is_finished(config: Config, run: RunDir) -> bool:
     return not Schedule(settings, progress).has_more_budget() and is_prepared(config)
 
 
-def _loader(config: Config, data: Prepared, batch_tokens: int) -> Loader:
-    return Loader(data.train, batch_tokens, config.seed, [corpus.weight for corpus in config.data.train])
-
-
 def _set_up(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ranks, held: ExitStack) -> str:
     """Rank 0's part: claim the run, prepare its data and write its resolved settings."""
     run = RunDir(config.run_dir)
@@ -99,12 +98,13 @@ def _set_up(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ran
     if run.model.exists() and not run.saved_steps():
         raise UserError(f"{run.path} holds a model, but no checkpoint to go on from; set another `run_dir`")
     # A resumed run may be refused, so it is checked before anything is written, even to its log.
-    resumed, data = None, None
+    data = None
     if run.has_trained():
-        resumed, data = keep_choices(config, load_config(run.config)), prepare(config)
+        config, data = keep_choices(config, load_config(run.config)), prepare(config)
+    if parent := load_parent(config):
+        config = inherit(config, parent)
     held.enter_context(train_log(run, f"{ranks.size} x {describe(device)}, {dtype}"))
-    data = data or prepare(config)
-    config, reasons = resolve(resumed or config, data, device, dtype, ranks.size)
+    config, reasons = resolve(config, data or prepare(config), device, dtype, ranks.size)
     for reason in reasons:
         log.info("Chose %s", reason)
     with atomic(run.config) as draft:
@@ -112,16 +112,14 @@ def _set_up(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ran
     return READY
 
 
-def _learner(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ranks, loader: Loader) -> Learner:
-    torch.manual_seed(config.seed)
-    model = Transformer(architecture(config), dtype).initialise().to(device)
+def _learner(config: Config, model: Transformer, ranks: Ranks, loader: Loader) -> Learner:
     log.info("The model has %s weights", f"{sum(weight.numel() for weight in model.parameters()):,}")
     recipe = Recipe.of(config)
     if recipe.batch_tokens > loader.epoch_tokens:  # micro-batches are cut for the size that batches really have
         log.info("An update is one epoch, whose %d target tokens are under `train.batch_tokens`", loader.epoch_tokens)
         recipe = replace(recipe, batch_tokens=loader.epoch_tokens)
     learner = Learner(model, recipe, ranks)
-    if device.type == "cuda":
+    if model.embedding.is_cuda:
         learner.gradients.fit_to_memory(loader.widest(config.data.max_length))
     if ranks.size > 1:
         learner.gradients.join_ranks()
@@ -141,32 +139,70 @@ def _train(
 ) -> None:
     config, data = load_config(run.config), load_prepared(run)
     recipe = Recipe.of(config)
-    loader = _loader(config, data, recipe.batch_tokens)
-    learner = _learner(config, device, dtype, ranks, loader)
+    augmentation = Augmentation(data.tokenizer, config.train.noise or 0, config.data.max_length)
+    weights = [corpus.weight for corpus in config.data.train]
+    loader = Loader(data.train, recipe.batch_tokens, config.seed, weights, augmentation)
+    parent = load_parent(config)
+    learner = _learner(config, initial_model(config, data, parent, dtype).to(device), ranks, loader)
     progress = load_checkpoint(run, learner.state())
     if progress.step:
         log.info("Resuming at step %d", progress.step)
 
-    languages = config.data.source_lang, config.data.target_lang
-    info = ModelInfo(*languages, data.limits, data.length_ratio, config.decode.beam, config.decode.length_penalty)
-    average = StoredModel(learner.average, data.tokenizer, info)
-    validator = Validator(average, data.valid, metrics, min(recipe.batch_tokens, recipe.micro_batch_tokens), ranks)
-    test_size = sum(map(len, data.test.sources)) / max(1, sum(map(len, data.valid.sources))) if data.test else 0
-    schedule = Schedule(config.train, progress, test_cost=test_size * (1 + BEAM_COST * config.decode.beam))
+    average = StoredModel(learner.average, data.tokenizer, model_info(config, data, parent))
+    validator = Validator(
+        data.tokenizer, data.valid, metrics, min(recipe.batch_tokens, recipe.micro_batch_tokens), ranks
+    )
+    schedule = Schedule(config.train, progress, _closing_cost(config, data, validator))
     schedule.adopt_budget()
 
     with Monitor(run, progress) if ranks.leads else nullcontext() as monitor:
         zero = started - progress.elapsed
-        trainer = Trainer(config.train, run, ranks, loader, learner, validator, schedule, progress, monitor, stop, zero)
+        trainer = Trainer(
+            config.train,
+            run,
+            ranks,
+            loader,
+            learner,
+            average,
+            parent.info if parent else None,
+            validator,
+            schedule,
+            progress,
+            monitor,
+            stop,
+            zero,
+        )
         trainer.train()
-        log.info("The best model, of step %d, is in %s", progress.best_step, run.model)
-        progress.test_scores = ""
-        if data.test:
-            best = load_model(run.model, device, dtype)
-            translations = translate_shared(best, data.test, ranks, trainer.pause, config.decode.beam)
-            scores = metrics.report(translations, data.test.targets)
-            log.info("Test set, beam %d: BLEU %.2f, chrF %.2f", config.decode.beam, scores.bleu, scores.chrf)
-            progress.test_scores = str(scores)
-        trainer.pause()
-        progress.finished = True
-        trainer.save()
+        _close(trainer, config, data, load_model(run.model, device, dtype))
+
+
+def _tunes_search(config: Config) -> bool:
+    return config.decode.length_penalty is None and config.decode.beam > 1
+
+
+def _closing_cost(config: Config, data: Prepared, validator: Validator) -> float:
+    """What `_close` takes, in validations."""
+    test_size = sum(map(len, data.test.sources)) / max(1, sum(map(len, data.valid.sources))) if data.test else 0
+    tuning_size = (1 + len(LONGER)) / validator.stride if _tunes_search(config) else 0
+    return (test_size + tuning_size) * (1 + BEAM_COST * config.decode.beam)
+
+
+def _close(trainer: Trainer, config: Config, data: Prepared, best: StoredModel) -> None:
+    """Tune the best model's search, score it on the test set, and mark the run as finished."""
+    run, progress, validator = trainer.run, trainer.progress, trainer.validator
+    log.info("The best model, of step %d, is in %s", progress.best_step, run.model)
+    if not progress.best_step:
+        log.warning("No step did better than %s on the validation set, so it is unchanged", config.train.init_from)
+    elif _tunes_search(config):
+        best = replace(best, info=replace(best.info, length_penalty=validator.tune_length_penalty(best, trainer.pause)))
+        if trainer.ranks.leads:
+            save_settings(best, run.model)
+    progress.test_scores = ""
+    if data.test:
+        translations = translate_shared(best, data.test, trainer.ranks, trainer.pause, config.decode.beam)
+        scores = validator.metrics.report(translations, data.test.targets)
+        log.info("Test set, beam %d: BLEU %.2f, chrF %.2f", config.decode.beam, scores.bleu, scores.chrf)
+        progress.test_scores = str(scores)
+    trainer.pause()
+    progress.finished = True
+    trainer.save()

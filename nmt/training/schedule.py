@@ -18,7 +18,7 @@ def budget_of(settings: TrainConfig) -> list[float | None]:
 
 class Schedule:
     def __init__(self, settings: TrainConfig, progress: Progress, test_cost: float = 0) -> None:
-        """`test_cost` is what scoring the test set takes, in validations."""
+        """`test_cost` is what tuning the search and scoring the test set take, in validations."""
         self.settings, self.progress, self.test_cost = settings, progress, test_cost
 
     def _budget_spent(self) -> float:

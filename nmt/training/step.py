@@ -26,7 +26,7 @@ class Learner:
         self.weights: list[Tensor] = list(model.parameters())
         self.averages: list[Tensor] = list(self.average.parameters())
         self.optimizers = build_optimizers(model, recipe.optimizer, recipe.weight_decay)
-        objective = Objective(model, recipe.label_smoothing)
+        objective = Objective(model, recipe.label_smoothing, recipe.consistency)
         self.gradients = Gradients(objective, recipe.batch_tokens, recipe.micro_batch_tokens, ranks)
         self.loss_scale = model.embedding.new_full((), LOSS_SCALE if model.dtype == torch.float16 else 1)
         self.skipped_in_a_row = model.embedding.new_zeros(())

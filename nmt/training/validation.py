@@ -1,8 +1,10 @@
-"""Loss and BLEU on the validation set, and the final score on the test set. Each rank takes a share."""
+"""Loss and BLEU on the validation set, and the length penalty that suits it. Each rank takes a share."""
 
 import copy
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import torch
 
@@ -13,10 +15,15 @@ from nmt.decoding.translator import Translator
 from nmt.model.storage import StoredModel
 from nmt.runtime.ranks import Ranks
 from nmt.text.metrics import Metrics
+from nmt.text.tokenizer import Tokenizer
 from nmt.training.loss import Objective
+
+log = logging.getLogger(__name__)
 
 LONGEST = 1024  # pieces of a sentence that count towards the loss; BLEU counts them all
 LINES_AT_ONCE = 512  # on each rank, between two looks at the signals
+TUNING_LINES = 1000
+LONGER, SHORTER = (1.4, 2.0), (0.7, 0.4)  # the length penalties tried after 1
 
 
 @dataclass(frozen=True)
@@ -42,15 +49,18 @@ def translate_shared(
 
 
 class Validator:
-    def __init__(self, model: StoredModel, pairs: TextPairs, metrics: Metrics, batch_tokens: int, ranks: Ranks) -> None:
-        self.model, self.pairs, self.metrics, self.ranks = model, pairs, metrics, ranks
-        sources = [ids[:LONGEST] for ids in model.tokenizer.encode(pairs.sources, pairs.tag)]
-        targets = [ids[:LONGEST] for ids in model.tokenizer.encode(pairs.targets)]
+    def __init__(
+        self, tokenizer: Tokenizer, pairs: TextPairs, metrics: Metrics, batch_tokens: int, ranks: Ranks
+    ) -> None:
+        self.pairs, self.metrics, self.ranks = pairs, metrics, ranks
+        self.stride = max(1, round(len(pairs.sources) / TUNING_LINES))
+        sources = [ids[:LONGEST] for ids in tokenizer.encode(pairs.sources, pairs.tag)]
+        targets = [ids[:LONGEST] for ids in tokenizer.encode_targets(pairs.targets)]
         self.batches = list(Loader(EncodedCorpus.from_ids(sources, targets), batch_tokens, seed=0).epoch())
 
     @torch.no_grad()
-    def validate(self, pause: Callable[[], None]) -> Validation:
-        transformer = self.model.transformer
+    def validate(self, model: StoredModel, pause: Callable[[], None]) -> Validation:
+        transformer = model.transformer
         objective, device = Objective(transformer, smoothing=0), transformer.embedding.device
         total = torch.zeros(1, device=device)
         for start in range(0, len(self.batches), self.ranks.size):
@@ -59,6 +69,25 @@ class Validator:
                 total += objective(self.batches[start + self.ranks.rank].to(device))
         loss = self.ranks.total(total).item() / sum(batch.target_tokens for batch in self.batches)
         # Search takes many small steps, so its weights are rounded once and not at each of them.
-        rounded = replace(self.model, transformer=copy.deepcopy(transformer).to(transformer.dtype))
+        rounded = replace(model, transformer=copy.deepcopy(transformer).to(transformer.dtype))
         translations = translate_shared(rounded, self.pairs, self.ranks, pause, beam=1)
         return Validation(loss, self.metrics.bleu(translations, self.pairs.targets), translations)
+
+    def tune_length_penalty(self, model: StoredModel, pause: Callable[[], None]) -> float:
+        """Most models end their sentences a little early, and weak ones run on. BLEU punishes both."""
+        pairs = replace(
+            self.pairs, sources=self.pairs.sources[:: self.stride], targets=self.pairs.targets[:: self.stride]
+        )
+
+        @cache
+        def translate(penalty: float) -> list[str]:
+            trial = replace(model, info=replace(model.info, length_penalty=penalty))
+            return translate_shared(trial, pairs, self.ranks, pause, model.info.beam)
+
+        short = sum(map(len, translate(1.0))) < sum(map(len, pairs.targets))
+        bleu = {
+            penalty: self.metrics.bleu(translate(penalty), pairs.targets)
+            for penalty in (1.0, *(LONGER if short else SHORTER))
+        }
+        log.info("Validation BLEU by length penalty: %s", ", ".join(f"{bleu[each]:.2f} at {each:g}" for each in bleu))
+        return max(bleu, key=bleu.__getitem__)

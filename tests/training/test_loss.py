@@ -29,3 +29,29 @@ def test_no_tensor_holds_the_logits_of_the_whole_batch():
         cross_entropy(states, embedding, targets, 0.1).backward()
     largest = max(event.self_cpu_memory_usage for event in profile.events())
     assert 0 < largest <= 4096 * 1000 * 4 / 4
+
+
+def test_an_output_bias_counts_as_in_torch():
+    states, embedding, targets = inputs(700)
+    bias = 3 * torch.randn(200) + 1
+    ours = cross_entropy(states, embedding, targets, 0.1, bias)
+    plain = F.cross_entropy(
+        F.linear(states, embedding, bias), targets, ignore_index=PAD, reduction="sum", label_smoothing=0.1
+    )
+    torch.testing.assert_close(ours, plain)
+    gradients = [torch.autograd.grad(loss, [states, embedding]) for loss in (ours, plain)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize("tokens", [1, 700])
+def test_under_consistency_each_pass_also_learns_the_others_prediction(tokens):
+    states, embedding, targets = inputs(2 * tokens)
+    targets = targets[:tokens]
+    ours = cross_entropy(states, embedding, targets, 0.1, consistency=1.5)
+    logits, real = states @ embedding.T, (targets != PAD).repeat(2)
+    plain = F.cross_entropy(logits, targets.repeat(2), ignore_index=PAD, reduction="sum", label_smoothing=0.1) / 2
+    others = logits.detach().roll(tokens, 0).softmax(1)
+    mutual = F.kl_div(logits.log_softmax(1)[real], others[real], reduction="sum") / 2
+    torch.testing.assert_close(ours, plain)
+    gradients = [torch.autograd.grad(loss, [states, embedding]) for loss in (ours, plain + 1.5 * mutual)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)

@@ -2,7 +2,8 @@ import pytest
 
 from nmt.config.load import check_config
 from nmt.errors import UserError
-from nmt.training.recipe import Recipe, architecture, choose, keep_choices
+from nmt.training.recipe import Recipe, architecture, choose
+from nmt.training.resume import keep_choices
 
 CPU, GPU = {"flops": 400e9, "on_gpu": False}, {"flops": 100e12, "on_gpu": True}
 
@@ -43,8 +44,26 @@ def test_the_model_grows_with_the_corpus_and_the_budget():
 
 
 def test_dropout_grows_with_the_epochs():
-    rates = [chosen(train={"max_epochs": epochs}).model.dropout for epochs in (1, 10, 100)]
+    rates = [chosen(train={"max_epochs": epochs}).model.dropout for epochs in (1, 10, 30)]
     assert 0 == rates[0] < rates[1] < rates[2]
+
+
+def test_only_many_epochs_with_dropout_pay_for_a_second_pass():
+    assert chosen(train={"max_epochs": 10}).train.consistency == 0
+    assert chosen(train={"max_epochs": 100}).train.consistency > 0
+    assert chosen(train={"max_epochs": 100}, model={"dropout": 0}).train.consistency == 0
+
+
+def test_only_a_long_run_learns_copying_and_tunes_its_search():
+    short, long = chosen(train={"max_epochs": 1}), chosen(train={"max_epochs": 20})
+    assert (short.train.noise, short.decode.length_penalty) == (0, 1)
+    assert long.train.noise > 0
+    assert long.decode.length_penalty is None
+
+
+def test_the_languages_do_not_change_the_recipe():
+    other = config(data={"source_lang": "ja", "target_lang": "gn", "train": {"file": "multi30k.tsv"}})
+    assert choose(other, 8000, 500_000, **CPU)[1] == choose(config(), 8000, 500_000, **CPU)[1]
 
 
 def test_a_resumed_run_keeps_its_choices_under_a_new_budget():

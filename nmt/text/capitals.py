@@ -1,0 +1,45 @@
+"""Lines in CAPITALS or in Title Case, whose words a model has hardly seen, and knows well in their usual case."""
+
+import re
+
+from nmt.text.languages import language_code
+from nmt.text.tokenizer import JointTokenizer, Tokenizer
+
+WORD = re.compile(r"(?<!\S)([^\w\s]*)((?:[^\W\d_]|['’-](?=\w))+)(?=[^\w\s]*(?!\S))")  # so no part of a code or address
+LEAST_WORDS = 2
+LEAST_SAVING = 0.25  # of a line's pieces. Names and acronyms are no shorter in another case, so they stay as they are.
+DOTTED_I = {"tr", "az"}  # where I and i are not the same letter
+
+
+def upper(text: str, lang: str) -> str:
+    return (text.replace("i", "İ") if language_code(lang) in DOTTED_I else text).upper()
+
+
+def lower(text: str, lang: str) -> str:
+    return (text.replace("I", "ı").replace("İ", "i") if language_code(lang) in DOTTED_I else text).lower()
+
+
+def usual_case(line: str, lang: str, tokenizer: Tokenizer) -> str:
+    """Each word of such a line in the case that the corpus had most often. Any other line stays as it is."""
+    if not isinstance(tokenizer, JointTokenizer) or not (line.isupper() or _is_headline(line)):
+        return line
+
+    def rarity(word: str) -> tuple[int, int]:
+        ids = tokenizer.split(word)  # byte-pair encoding learns the commonest pieces first
+        return len(ids), sum(ids)
+
+    def recase(found: re.Match[str]) -> str:
+        word = found[2]
+        forms = [word, word[0] + lower(word[1:], lang), lower(word, lang)]
+        if found.start() == 0 or line[found.start() - 2] in ".!?":  # a sentence starts with a capital, if any does
+            forms = forms[:2] if tokenizer.count(word[0]) == 1 else forms
+        return found[1] + min(forms, key=rarity)
+
+    recased, words = WORD.subn(recase, line)
+    familiar = words >= LEAST_WORDS and tokenizer.count(recased) <= (1 - LEAST_SAVING) * tokenizer.count(line)
+    return recased if familiar else line
+
+
+def _is_headline(line: str) -> bool:
+    """Style guides leave short words in lower case."""
+    return line[:1].isupper() and not any(word[0].islower() for word in line.split() if len(word) > 4)

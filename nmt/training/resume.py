@@ -1,0 +1,32 @@
+"""The settings of a run that is started again."""
+
+from nmt.config.schema import PRESETS, Config
+from nmt.errors import UserError
+from nmt.training.recipe import BUDGETS, SHAPE
+
+FIXED = [*(("model", key) for key in SHAPE), ("train", "optimizer"), ("train", "freeze")]
+
+
+def keep_choices(config: Config, saved: Config) -> Config:
+    """What is left open stays as it was, and what the weights depend on may not change."""
+    settings, before = config.model_dump(), saved.model_dump()
+    before["train"] |= {key: before["train"][key] or 0 for key in ("consistency", "noise")}  # absent from format 1
+    if any(settings["train"][budget] for budget in BUDGETS):  # a new budget replaces the whole old one
+        before["train"] |= {budget: settings["train"][budget] for budget in BUDGETS}
+    if config.model.preset:
+        shape = PRESETS[config.model.preset]
+        settings["model"] |= {key: settings["model"][key] or size for key, size in shape.items()}
+    for section in ("model", "train", "decode"):
+        settings[section] = before[section] | {k: value for k, value in settings[section].items() if value is not None}
+    settings["tokenizer"] = before["tokenizer"]
+
+    changed = [(section, key) for section, key in FIXED if settings[section][key] != before[section][key]]
+    parent, first = config.train.init_from, saved.train.init_from
+    if parent and (not first or (first.exists() and parent.resolve() not in {first, first / "model", first.parent})):
+        changed.append(("train", "init_from"))  # a parent that is gone may have moved
+    for section, key in changed:
+        raise UserError(
+            f"{config.run_dir} was trained with {section}.{key}: {before[section][key]}, "
+            f"not {settings[section][key]}; set it back, or set another `run_dir`"
+        )
+    return Config.model_validate(settings)

@@ -1,0 +1,72 @@
+"""Where a run's weights start: at random, from word vectors, or from a parent model that is then fine-tuned."""
+
+import logging
+from dataclasses import asdict, astuple, replace
+
+import torch
+
+from nmt.config.schema import PRESETS, Config
+from nmt.data.prepare import Prepared
+from nmt.errors import UserError
+from nmt.model.storage import ModelInfo, StoredModel, load_model
+from nmt.model.transformer import Transformer
+from nmt.run_dir import RunDir
+from nmt.text.languages import same_language
+from nmt.text.segments import SegmentLimits
+from nmt.training.embeddings import start_from_vectors
+from nmt.training.recipe import SHAPE, architecture
+
+log = logging.getLogger(__name__)
+
+PARTS = {"encoder": ("encoder.", "encoder_norm."), "embeddings": ("embedding",)}  # how their weights' names start
+
+
+def load_parent(config: Config) -> StoredModel | None:
+    """The run's first model is its parent, so from then on the run needs nothing outside its folder."""
+    own = RunDir(config.run_dir).model
+    if not config.train.init_from:
+        return None
+    return load_model(own if own.exists() else config.train.init_from)
+
+
+def inherit(config: Config, parent: StoredModel) -> Config:
+    """Give `config` the parent's shape, which it may repeat but not contradict."""
+    shape = {key: value for key, value in asdict(parent.transformer.arch).items() if key in SHAPE}
+    asked = (PRESETS[config.model.preset] if config.model.preset else {}) | config.model.model_dump(exclude_none=True)
+    for key, value in shape.items():
+        if asked.get(key, value) != value:
+            raise UserError(
+                f"{config.train.init_from} has model.{key}: {value}, not {asked[key]}, and fine-tuning keeps its "
+                "shape; remove the sizes and the preset under `model`"
+            )
+    theirs, ours = [(side.source_lang, side.target_lang) for side in (parent.info, config.data)]
+    if not all(map(same_language, theirs, ours)):
+        log.warning("%s translates %s to %s, and this run %s to %s", config.train.init_from, *theirs, *ours)
+    return config.model_copy(update={"model": config.model.model_copy(update=shape)})
+
+
+def initial_model(config: Config, data: Prepared, parent: StoredModel | None, dtype: torch.dtype) -> Transformer:
+    """The model before its first step."""
+    torch.manual_seed(config.seed)
+    arch = architecture(config)
+    if parent:
+        model = Transformer(replace(parent.transformer.arch, dropout=arch.dropout), dtype)
+        model.load_state_dict(parent.transformer.state_dict())
+    else:
+        model = Transformer(arch, dtype).initialise()
+    if config.model.init_embeddings and not RunDir(config.run_dir).saved_steps():
+        start_from_vectors(model.embedding, data.tokenizer, config.model.init_embeddings)
+    for name, weight in model.named_parameters():
+        weight.requires_grad_(not any(name.startswith(PARTS[part]) for part in config.train.freeze or ()))
+    return model
+
+
+def model_info(config: Config, data: Prepared, parent: StoredModel | None) -> ModelInfo:
+    """A fine-tuned model still takes the lines that its parent took."""
+    limits, ratio, penalty = data.limits, data.length_ratio, 1.0
+    if parent:
+        limits = SegmentLimits(*map(max, astuple(limits), astuple(parent.info.limits)))
+        ratio, penalty = max(ratio, parent.info.length_ratio), parent.info.length_penalty
+    if config.decode.length_penalty is not None:
+        penalty = config.decode.length_penalty
+    return ModelInfo(config.data.source_lang, config.data.target_lang, limits, ratio, config.decode.beam, penalty)
