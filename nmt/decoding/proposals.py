@@ -1,11 +1,13 @@
 """Which next tokens a hypothesis tries: the likeliest few, or one drawn at random."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from nmt.decoding.search import Live
 from nmt.text.tokenizer import EOS, Tokenizer
 
 BLOCK = 64
@@ -21,16 +23,16 @@ class Rules:
         self.is_blank[tokenizer.blank] = True
         self.blank = torch.tensor(tokenizer.blank, dtype=torch.long, device=device)
 
-    def apply(self, log_probs: Tensor, must_end: np.ndarray, blank: np.ndarray, first: bool) -> Tensor:
+    def apply(self, log_probs: Tensor, live: Live) -> Tensor:
         """Nothing is normalised again, so a hypothesis's score stays the model's own."""
         log_probs.index_fill_(1, self.barred, -torch.inf)
-        if first:
+        if live.position == 0:
             log_probs[:, EOS] = -torch.inf
-        elif blank.any():  # a word may start with a bare space, but then it has to go on
-            rows = torch.from_numpy(np.flatnonzero(blank)).to(log_probs.device)
+        elif live.blank.any():  # a word may start with a bare space, but then it has to go on
+            rows = torch.from_numpy(np.flatnonzero(live.blank)).to(log_probs.device)
             log_probs[rows, EOS] = log_probs[rows[:, None], self.blank] = -torch.inf
-        if must_end.any():
-            rows = torch.from_numpy(np.flatnonzero(must_end)).to(log_probs.device)
+        if live.must_end.any():
+            rows = torch.from_numpy(np.flatnonzero(live.must_end)).to(log_probs.device)
             log_probs[rows, :EOS] = log_probs[rows, EOS + 1 :] = -torch.inf
         return log_probs
 
@@ -53,20 +55,19 @@ def top_k(scores: Tensor, k: int) -> tuple[np.ndarray, np.ndarray]:
     return values.numpy(), best_blocks[row, block] * BLOCK + offset
 
 
+@dataclass(frozen=True)
 class Likeliest:
     """For greedy and beam search. Greedy search can do without probabilities when nobody asks for scores."""
 
-    def __init__(self, rules: Rules, beam: int, scored: bool) -> None:
-        self.rules, self.beam, self.normalise, self.steps = rules, beam, scored or beam > 1, 0
+    rules: Rules
+    beam: int
+    scored: bool
 
-    def __call__(
-        self, logits: Tensor, sentence: np.ndarray, must_end: np.ndarray, blank: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, logits: Tensor, live: Live) -> tuple[np.ndarray, np.ndarray]:
         scores = logits.float()
-        if self.normalise:
+        if self.scored or self.beam > 1:
             torch.log_softmax(scores, 1, out=scores)
-        self.steps += 1
-        return top_k(self.rules.apply(scores, must_end, blank, first=self.steps == 1), self.beam)
+        return top_k(self.rules.apply(scores, live), self.beam)
 
 
 @lru_cache(maxsize=2)
@@ -76,22 +77,23 @@ def _gumbel_noise(vocab_size: int, device: torch.device) -> Tensor:
     return torch.from_numpy(noise).to(device, torch.float32).unfold(0, vocab_size, 1)
 
 
+@dataclass(frozen=True)
 class Sampled:
     """Adding Gumbel noise and taking the largest draws from the softmax, and rounding seldom changes the winner.
 
     `draws` holds each sentence's own uniform numbers, one a step, so its sample does not depend on the batch.
     """
 
-    def __init__(self, rules: Rules, draws: np.ndarray, temperature: float, top_k: int | None, top_p: float | None):
-        self.rules, self.draws, self.steps = rules, draws, 0
-        self.temperature, self.top_k, self.top_p = temperature, top_k, top_p
+    rules: Rules
+    draws: np.ndarray  # (sentences, steps)
+    temperature: float
+    top_k: int | None
+    top_p: float | None
 
-    def __call__(
-        self, logits: Tensor, sentence: np.ndarray, must_end: np.ndarray, blank: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        log_probs = self.rules.apply(logits.float().log_softmax(1), must_end, blank, first=self.steps == 0)
+    def __call__(self, logits: Tensor, live: Live) -> tuple[np.ndarray, np.ndarray]:
+        log_probs = self.rules.apply(logits.float().log_softmax(1), live)
         windows = _gumbel_noise(logits.shape[1], logits.device)
-        chosen = torch.from_numpy((self.draws[sentence, self.steps] * WINDOWS).astype(int)).to(logits.device)
+        chosen = torch.from_numpy((self.draws[live.sentence, live.position] * WINDOWS).astype(int)).to(logits.device)
         noisy = windows[chosen].add_(log_probs, alpha=1 / self.temperature)
         if self.top_k or self.top_p:
             likeliest, tokens = log_probs.topk(min(self.top_k or logits.shape[1], logits.shape[1]))
@@ -100,5 +102,4 @@ class Sampled:
             token = tokens.gather(1, noisy.gather(1, tokens).where(kept, -torch.inf).argmax(1, keepdim=True))
         else:
             token = noisy.argmax(1, keepdim=True)
-        self.steps += 1
         return log_probs.gather(1, token).cpu().numpy(), token.cpu().numpy()

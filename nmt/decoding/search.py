@@ -12,12 +12,21 @@ from torch import Tensor
 
 from nmt.text.tokenizer import BOS, EOS
 
+
+class Live(NamedTuple):
+    """The unfinished hypotheses. Each array has an entry for each."""
+
+    position: int  # how many tokens they all have so far
+    sentence: np.ndarray
+    must_end: np.ndarray  # the next token is the last that the sentence's limit allows
+    blank: np.ndarray  # it holds nothing but white space yet
+
+
 # For each hypothesis: its sentence, its parent among the last step's hypotheses, and its last token.
 # Gives (hypotheses, vocab_size) logits for the next token.
 Step = Callable[[np.ndarray, np.ndarray, np.ndarray], Tensor]
-# From the logits, and for each hypothesis its sentence, whether it must end, and whether it is still blank:
-# the log-probabilities and ids of the tokens worth trying, both (hypotheses, tries).
-Propose = Callable[[Tensor, np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+# From those logits: the log-probabilities and ids of the tokens worth trying, both (hypotheses, tries).
+Propose = Callable[[Tensor, Live], tuple[np.ndarray, np.ndarray]]
 
 
 class Hypothesis(NamedTuple):
@@ -53,7 +62,7 @@ def search(
 
     for length in range(1, limits.max() + 1):
         logits = step(sentence, parent, history[:, -1])
-        token_log_probs, tokens = propose(logits, sentence, limits[sentence] == length, blank)
+        token_log_probs, tokens = propose(logits, Live(length - 1, sentence, limits[sentence] == length, blank))
         log_probs = (log_prob[:, None] + token_log_probs).ravel()
         chosen = _best_of_each(sentence.repeat(tokens.shape[1]), log_probs, room, pruning.margin if pruning else np.inf)
         parent, token, log_prob = chosen // tokens.shape[1], tokens.ravel()[chosen], log_probs[chosen]

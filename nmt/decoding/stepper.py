@@ -1,7 +1,6 @@
 """The Transformer as search's step function. It owns the cache, and moves as little of it as it can.
 
-Sizes are rounded up, so that the model sees few shapes: the CPU's kernels are built once for each shape, and a CUDA
-graph is recorded for one.
+Sizes are rounded up, so that the model sees few shapes: the CPU's kernels are built once for each shape.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,6 +1,5 @@
 """Text in, text out: what `nmt translate` and `nmt score` call."""
 
-import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from itertools import islice
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 
 from nmt.decoding.batching import Progress, map_batches
+from nmt.decoding.joining import Translation, join
 from nmt.decoding.options import Options
 from nmt.decoding.proposals import Likeliest, Rules, Sampled
 from nmt.decoding.scoring import forced_log_probs
@@ -28,12 +28,6 @@ from nmt.text.segments import split_lines
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 8192, 65536  # of source, in greedy search
 MAX_SCORED = 4000  # pieces, within the model's table of positions
 LENGTH_FACTOR, LENGTH_SLACK = 2, 10  # a translation's limit, from the length that its source predicts
-
-
-class Translation(NamedTuple):
-    text: str
-    log_prob: float
-    score: float  # what ranks it: the log-probability under the length penalty
 
 
 class PairScore(NamedTuple):
@@ -132,21 +126,11 @@ class Translator:
         decoded = self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked])
         texts = (text or "\ufffd" for text in decoded)  # UNK, or bytes that spell a space, pass the rules
         segments = ([Translation(next(texts), h.log_prob, h.score) for h in ranked] for ranked in found)
-        joined = [self._join(list(islice(segments, len(part))), options) for part in parts]
+        joined = [join(list(islice(segments, len(part))), self.joiner, options) for part in parts]
         for ranked, (_, text), read in zip(joined, tagged, usual, strict=True):
             if text != read and text.isupper():
                 ranked[:] = [each._replace(text=upper(each.text, self.target_lang)) for each in ranked]
         return joined
-
-    def _join(self, segments: list[list[Translation]], options: Options) -> list[Translation]:
-        """A line's translations from its segments'. Its score is the mean of theirs."""
-        if len(segments) <= 1:
-            return segments[0] if segments else [Translation("", 0.0, 0.0)]
-        choices = zip(*segments, strict=True) if options.samples else _best_combinations(segments, options.nbest)
-        return [
-            Translation(self.joiner.join(texts), sum(log_probs), sum(scores) / len(scores))
-            for texts, log_probs, scores in (zip(*choice, strict=True) for choice in choices)
-        ]
 
     def _limits(self, sources: list[list[int]]) -> np.ndarray:
         expected = np.array([len(source) for source in sources]) * self.info.length_ratio
@@ -193,15 +177,6 @@ class Translator:
 
         found = map_batches(sample_batch, list(map(len, sources)), self.batch_tokens, self.device, progress)
         return [sorted(found[at : at + options.nbest], reverse=True) for at in range(0, len(found), options.nbest)]
-
-
-def _best_combinations(segments: list[list[Translation]], count: int) -> list[tuple[Translation, ...]]:
-    """The best ways to take one translation of each segment. Each is kept as its few departures from the very best."""
-    best: list[tuple[float, dict[int, Translation]]] = [(0.0, {})]
-    for at, (first, *others) in enumerate(segments):
-        worse = [(loss + first.score - other.score, swaps | {at: other}) for loss, swaps in best for other in others]
-        best = heapq.nsmallest(count, best + worse, key=lambda combination: combination[0])
-    return [tuple(swaps.get(at, ranked[0]) for at, ranked in enumerate(segments)) for _, swaps in best]
 
 
 def _clean(lines: Iterable[str]) -> list[str]:

@@ -12,7 +12,7 @@ GROWTH = 16  # a cache's length is a multiple of this, which is also what a CPU'
 
 
 class Memory(NamedTuple):
-    """One decoder layer's keys and values for the source, in teacher forcing."""
+    """Keys and values of whole sentences: a layer's own or, in teacher forcing, the source's."""
 
     keys: Tensor  # (batch, heads, source, d_head)
     values: Tensor

@@ -23,10 +23,10 @@ def run(next_logits, limits, beam, length_penalty, pruning=None):
         prefixes[:] = grown
         return torch.stack([next_logits(*hypothesis) for hypothesis in zip(sentence, prefixes, strict=True)])
 
-    def propose(logits, sentence, must_end, blank):
+    def propose(logits, live):
         tokens = np.tile([EOS, *WORDS], (len(logits), 1))
         log_probs = np.take_along_axis(logits.log_softmax(1).numpy(), tokens, 1)
-        log_probs[must_end, 1:] = -np.inf
+        log_probs[live.must_end, 1:] = -np.inf
         return log_probs, tokens
 
     return search(step, propose, np.array(limits), np.zeros(VOCAB_SIZE, bool), beam, length_penalty, pruning)
