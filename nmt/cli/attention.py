@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from nmt.cli.decoding import Tag
+from nmt.cli.options import Translation
 from nmt.cli.process import end_with_reader, heavy_imports
 
 
@@ -14,11 +15,6 @@ class Kind(StrEnum):
     encoder = "encoder"
     decoder = "decoder"
     cross = "cross"
-
-
-Translation = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="What the decoder reads. By default the model's own.")
-]
 
 
 def attention(

@@ -1,4 +1,4 @@
-"""What `translate`, `score` and `evaluate` share: their options, and loading a model."""
+"""What the commands that read text or run a model share: their options, and opening the corpus and the model."""
 
 from enum import StrEnum
 from pathlib import Path

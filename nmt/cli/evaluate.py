@@ -2,9 +2,8 @@
 
 import json
 import logging
-import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -28,13 +27,13 @@ from nmt.cli.decoding import (
     given_corpus,
     load_translator,
 )
+from nmt.cli.floors import FailUnder, check_floors, parse_floor
 from nmt.cli.process import end_with_reader
-from nmt.errors import RunError, UserError
+from nmt.errors import UserError
 
 if TYPE_CHECKING:
     from nmt.config.schema import Corpus
     from nmt.decoding.translator import Translator
-    from nmt.text.comparison import Comparison
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +50,6 @@ Tokenize = Annotated[
 ]
 Confidence = Annotated[bool, typer.Option("--confidence", help="Add 95% intervals, which several systems always get.")]
 ByLength = Annotated[bool, typer.Option("--by-length", help="Add scores by the length of the reference.")]
-FailUnder = Annotated[
-    list[str] | None,
-    typer.Option(metavar="[METRIC=]SCORE", help="Exit 1 if BLEU, or this metric, is lower. May be repeated."),
-]
 
 
 def _test_set(path: Path) -> "Corpus":
@@ -74,27 +69,6 @@ def _test_set(path: Path) -> "Corpus":
     if not source.is_file():
         raise UserError(f"{source} is missing, so the run has lost its data.test; {remedy}")
     return Corpus.model_validate({"source": source, "target": target, "tag": test.tag})
-
-
-def _floor(text: str) -> tuple[str, float]:
-    name, _, number = text.lower().rpartition("=")
-    if name == "ter":
-        raise UserError(f"--fail-under {text}: a lower TER is better; set a floor on bleu, chrf or chrf++")
-    with suppress(ValueError):
-        if math.isfinite(floor := float(number)):
-            return name or "bleu", floor
-    raise UserError(f"--fail-under {text}: write a BLEU score such as 30.5, or a metric and a score such as chrf=55")
-
-
-def _check_floors(comparison: "Comparison", floors: list[tuple[str, float]]) -> None:
-    misses = [
-        f"{system.name} has {name} {system.scores[name]:.4f}, which is under {floor:g}"
-        for system in comparison.systems
-        for name, floor in floors
-        if system.scores[name] < floor
-    ]
-    if misses:
-        raise RunError("; ".join(misses))
 
 
 def _refuse_repeats(systems: list[Path]) -> None:
@@ -192,7 +166,7 @@ def evaluate(
     from nmt.text.score_tables import format_comparison
 
     models, outputs, reference_files = models or [], hypothesis or [], reference or []
-    floors = list(map(_floor, fail_under or []))
+    floors = list(map(parse_floor, fail_under or []))
     names = [*metric_names.lower().replace(",", " ").split(), *(name for name, _ in floors)]
     metrics = Metrics(target_lang, names, tokenize)
     _refuse_repeats(outputs + models if separately else outputs)
@@ -238,4 +212,4 @@ def evaluate(
         )
     end_with_reader()  # only now, since the workers' pipes may break too
     print(json.dumps(comparison.as_json()) if as_json else format_comparison(comparison), flush=True)
-    _check_floors(comparison, floors)
+    check_floors(comparison, floors)

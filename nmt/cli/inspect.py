@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nmt.cli.attention import Translation
 from nmt.cli.decoding import Tag
-from nmt.cli.options import Overrides
+from nmt.cli.options import Overrides, Translation
 from nmt.cli.process import end_with_reader, heavy_imports
 from nmt.errors import UserError
 

@@ -86,7 +86,7 @@ def _read(data: DataConfig, given: dict[str, TextPairs], scratch: Path) -> Spool
     follow(spool.fill(map(chain, firsts, readers)), "Reading", "pairs")
     hashes = spool.column("pair_hash", np.int64)
     for span in spool.corpora:  # each on its own: a pair in two corpora is there for its weight or its tag
-        spool.drop(span, cleaning.find_duplicates(hashes[span], spool.verdict[span] == 0), "duplicate")
+        spool.drop(span, cleaning.find_duplicates(hashes[span], spool.kept_in(span)), "duplicate")
     _require_pairs(spool, data)
     return spool
 
@@ -152,7 +152,7 @@ def _drop_by_length(spool: Spool, lengths: dict[str, np.ndarray], data: DataConf
     for span in spool.corpora:
         sources, targets = (lengths[side][span] for side in SIDES)
         spool.drop(span, (sources > data.max_length) | (targets > data.max_length), "too_long")
-        spool.drop(span, cleaning.find_odd_ratios(sources, targets, spool.verdict[span] == 0), "length_ratio")
+        spool.drop(span, cleaning.find_odd_ratios(sources, targets, spool.kept_in(span)), "length_ratio")
     _require_pairs(spool, data)
 
 
@@ -174,7 +174,7 @@ def _kept_blocks(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The tokens and the lengths of one side of the training pairs, with tag and EOS."""
     for block in spool.blocks:
-        keep, sizes = (spool.verdict[block.span] == 0) & ~held[block.span], lengths[block.span] + 1
+        keep, sizes = spool.kept_in(block.span) & ~held[block.span], lengths[block.span] + 1
         tokens, sizes = _tokens(block, side, len(tokenizer))[np.repeat(keep, sizes)], sizes[keep]
         ids_path(block.path(side)).unlink()
         if tag := tags[block.corpus]:

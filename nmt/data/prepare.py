@@ -18,8 +18,6 @@ from nmt.text.segments import SegmentLimits
 from nmt.text.tokenizer import Tokenizer
 from nmt.text.tokenizer_files import has_tokenizer, load_tokenizer
 
-__all__ = ["Prepared", "TextPairs", "is_prepared", "load_prepared", "prepare"]
-
 log = logging.getLogger(__name__)
 
 

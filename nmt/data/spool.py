@@ -115,6 +115,9 @@ class Spool:
     def kept(self) -> np.ndarray:
         return self.verdict == 0
 
+    def kept_in(self, span: slice) -> np.ndarray:
+        return self.verdict[span] == 0
+
     def drop(self, span: slice, marked: np.ndarray, reason: str) -> None:
         """Drop the marked pairs of a span. Those already dropped keep their first reason."""
         verdict = self.verdict[span]

@@ -1,7 +1,6 @@
 """What preparing did to each training corpus, as numbers and as a table."""
 
 from collections import Counter
-from collections.abc import Iterator
 from textwrap import indent
 from typing import Any
 
@@ -9,20 +8,18 @@ import numpy as np
 from pydantic import BaseModel
 
 from nmt.config.schema import DataConfig
-from nmt.data.encoded import SIDES
+from nmt.data import diagnosis
 from nmt.data.spool import Spool
 from nmt.data.text_pairs import TextPairs, corpus_name
 from nmt.text import alignment
-from nmt.text.cleaning import draw, hash_texts, is_among
+from nmt.text.cleaning import draw
 from nmt.text.corpus import Pair
-from nmt.text.languages import same_language, separates_words
-from nmt.text.tokenizer import UNK, Tokenizer
+from nmt.text.languages import separates_words
+from nmt.text.tokenizer import Tokenizer
 
 PERCENTILES = (5, 50, 95, 100)
 EXAMPLE_CHARS = 30
 SAMPLE_PAIRS = 1000
-MAX_SHARED = 0.05  # of a validation or test set's sources; a few short ones recur in any corpus
-MAX_UNKNOWN = 0.01  # of the pieces
 
 
 class SideSummary(BaseModel):
@@ -81,45 +78,6 @@ def _side(lengths: np.ndarray, sample: list[str], lang: str, tokenizer: Tokenize
     return SideSummary(pieces=pieces, pieces_per_word=per_word)
 
 
-def _warnings(
-    spool: Spool, span: slice, sample: alignment.Texts, others: dict[str, alignment.Texts], data: DataConfig
-) -> Iterator[str]:
-    chars = [spool.column(f"{side}_chars", np.int32, span) for side in SIDES]
-    if found := alignment.find_shift(*chars):
-        pair, shift = next(spool.pairs(np.array([span.start + found[0]]))), found[1]
-        place = f"{abs(shift)} line(s) further {'down' if shift > 0 else 'up'}"
-        yield f"the sides look misaligned: near {pair.file}, line {pair.line}, each source matches the target {place}"
-    elif alignment.look_unrelated(sample):
-        yield "the sides look misaligned: the length of a source says little about that of its target"
-    elif (start := alignment.find_unrelated(*chars)) is not None:
-        pair = next(spool.pairs(np.array([span.start + start])))
-        yield f"the sides look misaligned in part: after {pair.file}, line {pair.line}, their lengths do not match"
-    if alignment.look_swapped(sample, data.source_lang, data.target_lang):
-        yield f"the sides look swapped: the source should be `{data.source_lang}` and the target `{data.target_lang}`"
-    elif not same_language(data.source_lang, data.target_lang):
-        for name, other in others.items():
-            if alignment.look_opposite(sample, other):
-                yield f"the sides look swapped, here or in {name}"
-
-
-def _shared_sources(spool: Spool, span: slice, given: dict[str, TextPairs]) -> Iterator[str]:
-    """Only whole pairs are kept out of training, so another translation of the same source stays in."""
-    for key, pairs in given.items():
-        trained, wanted = spool.column("source_hash", np.int64, span), hash_texts(pairs.sources)
-        share = np.isin(wanted, trained[is_among(trained, wanted) & (spool.verdict[span] == 0)]).mean()
-        if share > MAX_SHARED:
-            yield f"{share:.0%} of the sources of `data.{key}` occur here with another target, which flatters its score"
-
-
-def _unknown_pieces(sample: alignment.Texts, tokenizer: Tokenizer) -> Iterator[str]:
-    if UNK in tokenizer.barred:  # it spells any text
-        return
-    for side, texts in zip(SIDES, sample, strict=True):
-        ids = tokenizer.split(" ".join(texts), target=side == "target")
-        if ids.count(UNK) > MAX_UNKNOWN * len(ids):
-            yield f"{ids.count(UNK) / len(ids):.0%} of the {side} pieces are unknown to the parent: their text is lost"
-
-
 def summarise(
     spool: Spool,
     data: DataConfig,
@@ -134,7 +92,7 @@ def summarise(
     }
     corpora = []
     for corpus, span in zip(data.train, spool.corpora, strict=True):
-        kept, dropped = spool.verdict[span] == 0, list(spool.dropped(span))
+        kept, dropped = spool.kept_in(span), list(spool.dropped(span))
         sources, targets = spool.texts(span.start + draw(kept, SAMPLE_PAIRS))
         sample = [tokenizer.split_tag(source)[1] for source in sources], targets
         summary = CorpusSummary(
@@ -147,9 +105,9 @@ def summarise(
             source=_side(lengths["source"][span][kept], sample[0], data.source_lang, tokenizer, target=False),
             target=_side(lengths["target"][span][kept], sample[1], data.target_lang, tokenizer, target=True),
             warnings=[
-                *_warnings(spool, span, sample, others, data),
-                *_shared_sources(spool, span, given),
-                *_unknown_pieces(sample, tokenizer),
+                *diagnosis.misplaced_sides(spool, span, sample, others, data),
+                *diagnosis.shared_sources(spool, span, given),
+                *diagnosis.unknown_pieces(sample, tokenizer),
             ],
         )
         corpora.append(summary)

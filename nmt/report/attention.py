@@ -9,7 +9,6 @@ import numpy as np
 
 from nmt.model.storage import StoredModel
 from nmt.report.example import Example, open_model
-from nmt.text.tokenizer import BOS
 
 
 class Grid(NamedTuple):
@@ -57,7 +56,7 @@ class AttentionMaps:
             example.translation,
             source=pieces(example.source),
             target=pieces(example.target),
-            decoder_input=pieces([BOS, *example.target[:-1]]),
+            decoder_input=pieces(example.decoder_input),
             **{kind: np.stack(layers) for kind, layers in found.items()},
         )
 

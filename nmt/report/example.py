@@ -16,6 +16,7 @@ from nmt.model.storage import StoredModel, load_model
 from nmt.model.transformer import Transformer
 from nmt.runtime.device import tune_process
 from nmt.text.lines import normalise
+from nmt.text.tokenizer import BOS
 
 MAX_PIECES = 256  # the weights grow with the square of this
 
@@ -71,6 +72,11 @@ class Example:
         [target] = model.tokenizer.encode_targets([translation])
         _check_length(target, "the translation")
         return cls(sentence, translation, source, target)
+
+    @property
+    def decoder_input(self) -> list[int]:
+        """The target, one step late."""
+        return [BOS, *self.target[:-1]]
 
     @torch.inference_mode()
     def run(self, transformer: Transformer, hooks: Iterable[tuple[nn.Module, Hook]]) -> Tensor:

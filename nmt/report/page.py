@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -19,7 +20,7 @@ from nmt.report.curves import COLOURS, CURVES, draw_curve
 from nmt.report.destination import PAGE, check_destination, write
 from nmt.report.example import open_model
 from nmt.report.findings import Findings
-from nmt.report.runs import Run, flat_settings, read_runs
+from nmt.report.runs import Run, read_runs
 from nmt.text.languages import language_code, same_language
 
 WORK = 6e10  # parameters times pieces to translate, for all runs together: a few seconds on one core
@@ -43,8 +44,8 @@ class Entry:
     @property
     def settings(self) -> dict[str, str]:
         if self.run.config:
-            return flat_settings(self.run.config.model_dump(mode="json", exclude_none=True, exclude={"run_dir"}))
-        return flat_settings(self.found.settings if self.found else {})
+            return dict(_flatten(self.run.config.model_dump(mode="json", exclude_none=True, exclude={"run_dir"})))
+        return dict(_flatten(self.found.settings if self.found else {}))
 
 
 def _borrowed_pairs(info: ModelInfo, runs: Sequence[Run]) -> TextPairs | None:
@@ -70,6 +71,19 @@ def _cautions(entries: Sequence[Entry]) -> Iterator[str]:
         yield "These runs have different validation sets, so their scores and losses cannot be compared."
     elif len({entry.found.vocabulary for entry in entries if entry.found and entry.run.last}) > 1:
         yield "These runs have different vocabularies. Losses are per piece, so compare the runs by BLEU."
+
+
+def _flatten(settings: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Dotted keys and their values, as text. The corpora of a list are numbered."""
+    if isinstance(settings, list) and settings and isinstance(settings[0], dict):
+        settings = settings[0] if len(settings) == 1 else dict(enumerate(settings, 1))
+    if isinstance(settings, dict):
+        for name, value in settings.items():
+            yield from _flatten(value, f"{key}.{name}" if key else name)
+    elif isinstance(settings, list):
+        yield key, ", ".join(map(str, settings))
+    else:
+        yield key, str(settings).lower() if isinstance(settings, bool) else str(settings)
 
 
 def _settings(entries: Sequence[Entry]) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -45,23 +45,6 @@ def _parse(lines: list[bytes]) -> Iterator[Record]:
     for line in lines:
         with suppress(ValidationError):  # the trainer may be half way through it
             yield Record.model_validate_json(line)
-
-
-def _flatten(settings: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Dotted keys and their values, as text. The corpora of a list are numbered."""
-    if isinstance(settings, list) and settings and isinstance(settings[0], dict):
-        settings = settings[0] if len(settings) == 1 else dict(enumerate(settings, 1))
-    if isinstance(settings, dict):
-        for name, value in settings.items():
-            yield from _flatten(value, f"{key}.{name}" if key else name)
-    elif isinstance(settings, list):
-        yield key, ", ".join(map(str, settings))
-    else:
-        yield key, str(settings).lower() if isinstance(settings, bool) else str(settings)
-
-
-def flat_settings(settings: dict[str, Any]) -> dict[str, str]:
-    return dict(_flatten(settings))
 
 
 def read_prepared(run: RunDir | None) -> tuple[Summary | None, TextPairs | None]:

@@ -13,7 +13,6 @@ from nmt.model.layers import AddNorm, FeedForward
 from nmt.model.storage import StoredModel
 from nmt.model.transformer import Transformer
 from nmt.report.example import Example, Hook
-from nmt.text.tokenizer import BOS
 
 
 class Step(NamedTuple):
@@ -120,7 +119,7 @@ def describe(model: StoredModel, example: Example) -> str:
         f"Sentence       {example.sentence}",
         f"Translation    {example.translation}",
         f"Encoder input  {' '.join(pieces(example.source))}",
-        f"Decoder input  {' '.join(pieces([BOS, *example.target[:-1]]))}",
+        f"Decoder input  {' '.join(pieces(example.decoder_input))}",
         "",
         "Shapes are (batch, pieces, features), and for attention weights (batch, heads, queries, keys).",
         f"The model is {arch.norm}-norm, so each Add & Norm runs {'in two parts: ' * (arch.norm == 'pre')}{order}.",

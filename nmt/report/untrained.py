@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 import torch
 
 from nmt.config.schema import Config
-from nmt.data.prepare import TextPairs, is_prepared, load_prepared, prepare
+from nmt.data.prepare import is_prepared, load_prepared, prepare
+from nmt.data.text_pairs import TextPairs
 from nmt.model.storage import StoredModel
 from nmt.run_dir import RunDir
 from nmt.runtime.device import choose_device, choose_dtype

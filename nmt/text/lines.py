@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from xopen import xopen
 
-from nmt.errors import Interrupted, UserError
+from nmt.errors import UserError
 
 MAX_LINE_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 16
@@ -62,8 +62,6 @@ class _Checked(RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             return self.stream.readinto1(buffer)
-        except Interrupted:  # raised by a signal handler
-            raise
         except Exception as error:  # each decompressor has exceptions of its own
             raise UserError(f"{self.path}: cannot read it ({error}); it is damaged, cut short or misnamed") from None
 
