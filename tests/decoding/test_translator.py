@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from nmt import Translator
-from nmt.decoding.options import Options
 from nmt.decoding.joining import Translation
+from nmt.decoding.options import Options
 from nmt.errors import RunError, UserError
 from nmt.text.tokenizer import BOS, EOS, PAD, UNK
 from tests.toys import favour, sample_lines, toy_tokenizer, toy_transformer
