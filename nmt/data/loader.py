@@ -81,7 +81,7 @@ class Loader:
 
     def widest(self, max_length: int) -> tuple[int, int]:
         """The widths of the rows for the longest pair there can be."""
-        doublings = ((max_length - 1) // min(self.widths)).bit_length()
+        doublings = ((max_length + 1) // min(self.widths)).bit_length()  # with a tag and EOS
         return self.widths[0] << doublings, self.widths[1] << doublings
 
 

@@ -20,9 +20,9 @@ from nmt.errors import RunError, UserError
 from nmt.model.positions import MAX_POSITIONS
 from nmt.model.storage import StoredModel, load_model
 from nmt.runtime.device import choose_device, choose_dtype, tune_process
-from nmt.text.capitals import upper, usual_case
 from nmt.text.languages import same_language, uses_spaces
 from nmt.text.lines import MAX_LINE_BYTES, normalise
+from nmt.text.reading import Reading
 from nmt.text.segments import split_lines
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 8192, 65536  # of source, in greedy search
@@ -110,9 +110,9 @@ class Translator:
         self, lines: Iterable[str], options: Options, first_line: int, progress: Progress | None, scored: bool
     ) -> list[list[Translation]]:
         tagged = [self.tokenizer.split_tag(line) for line in _clean(lines)]
-        usual = [usual_case(text, self.source_lang, self.tokenizer) for _, text in tagged]
-        split = split_lines(usual, self.source_lang, self.info.limits, self.tokenizer)
-        parts = [segments if text else [] for (_, text), segments in zip(tagged, split, strict=True)]
+        readings = [Reading.of(text, self.source_lang, self.tokenizer) for _, text in tagged]
+        split = split_lines([reading.text for reading in readings], self.source_lang, self.info.limits, self.tokenizer)
+        parts = [segments if reading.text else [] for reading, segments in zip(readings, split, strict=True)]
         sources = [
             self.tokenizer.encode_source(segment, tag or options.tag)
             for (tag, _), segments in zip(tagged, parts, strict=True)
@@ -126,11 +126,11 @@ class Translator:
         decoded = self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked])
         texts = (text or "\ufffd" for text in decoded)  # UNK, or bytes that spell a space, pass the rules
         segments = ([Translation(next(texts), h.log_prob, h.score) for h in ranked] for ranked in found)
-        joined = [join(list(islice(segments, len(part))), self.joiner, options) for part in parts]
-        for ranked, (_, text), read in zip(joined, tagged, usual, strict=True):
-            if text != read and text.isupper():
-                ranked[:] = [each._replace(text=upper(each.text, self.target_lang)) for each in ranked]
-        return joined
+        joined = (join(list(islice(segments, len(part))), self.joiner, options) for part in parts)
+        return [
+            [each._replace(text=reading.restore(each.text, self.target_lang)) for each in ranked]
+            for reading, ranked in zip(readings, joined, strict=True)
+        ]
 
     def _limits(self, sources: list[list[int]]) -> np.ndarray:
         expected = np.array([len(source) for source in sources]) * self.info.length_ratio

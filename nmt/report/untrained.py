@@ -35,6 +35,6 @@ def untrained_model(config: Config) -> tuple[StoredModel, TextPairs]:
     for reason in reasons:
         if reason.startswith("model."):
             log.info("Chose %s", reason)
-    log.info("The weights are as before the first step")
+    log.info("The weights are those of the model that is fine-tuned" if parent else "The weights are untrained")
     transformer = initial_model(config, data, parent, torch.float32).eval().requires_grad_(False)
     return StoredModel(transformer, data.tokenizer, model_info(config, data, parent)), data.valid

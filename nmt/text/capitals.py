@@ -3,7 +3,7 @@
 import re
 
 from nmt.text.languages import language_code
-from nmt.text.tokenizer import JointTokenizer, Tokenizer
+from nmt.text.tokenizer import JointTokenizer
 
 WORD = re.compile(r"(?<!\S)([^\w\s]*)((?:[^\W\d_]|['’-](?=\w))+)(?=[^\w\s]*(?!\S))")  # so no part of a code or address
 LEAST_WORDS = 2
@@ -19,9 +19,10 @@ def lower(text: str, lang: str) -> str:
     return (text.replace("I", "ı").replace("İ", "i") if language_code(lang) in DOTTED_I else text).lower()
 
 
-def usual_case(line: str, lang: str, tokenizer: Tokenizer) -> str:
+def usual_case(line: str, lang: str, tokenizer: JointTokenizer) -> str:
     """Each word of such a line in the case that the corpus had most often. Any other line stays as it is."""
-    if not isinstance(tokenizer, JointTokenizer) or not (line.isupper() or _is_headline(line)):
+    shouted = is_shouted(line)
+    if not (shouted or _is_headline(line)):
         return line
 
     def rarity(word: str) -> tuple[int, int]:
@@ -30,6 +31,8 @@ def usual_case(line: str, lang: str, tokenizer: Tokenizer) -> str:
 
     def recase(found: re.Match[str]) -> str:
         word = found[2]
+        if not shouted and any(map(str.isupper, word[1:])):  # an acronym in a headline
+            return found[0]
         forms = [word, word[0] + lower(word[1:], lang), lower(word, lang)]
         if found.start() == 0 or line[found.start() - 2] in ".!?":  # a sentence starts with a capital, if any does
             forms = forms[:2] if tokenizer.count(word[0]) == 1 else forms
@@ -40,6 +43,13 @@ def usual_case(line: str, lang: str, tokenizer: Tokenizer) -> str:
     return recased if familiar else line
 
 
+def is_shouted(line: str) -> bool:
+    """`isupper` alone holds for a line of Japanese with one acronym in it."""
+    return line.isupper() and 2 * sum(map(str.isupper, line)) > sum(map(str.isalpha, line))
+
+
 def _is_headline(line: str) -> bool:
-    """Style guides leave short words in lower case."""
-    return line[:1].isupper() and not any(word[0].islower() for word in line.split() if len(word) > 4)
+    """Style guides leave a few short words in lower case. With more, it may be a sentence full of names."""
+    words = line.split()
+    plain = [word for word in words if not (word[0].isupper() or word[0].isdigit())]
+    return len(words) >= 4 and 4 * len(plain) <= len(words) and all(len(word) <= 4 for word in plain)

@@ -1,6 +1,6 @@
 """Rewriting a pair as people really type: in lower case, without the full stop, or with something to copy in it.
 
-Corpora are tidier than the text that a model meets later, and a model that has never copied a URL cannot.
+Corpora are tidier than the text that a model meets later, and a model that has never copied a name cannot.
 """
 
 import re
@@ -9,29 +9,28 @@ import unicodedata
 from collections import Counter
 from random import Random
 
+from nmt.text.addresses import stand_in
+
 Pair = tuple[str, str]
 
 STOPS = ".。।۔։።"
 WORD = re.compile(r"[^\W\d_]{3,}")
-DOMAINS = ("com", "org", "net", "io", "gov", "edu", "info", "co.uk")
 
 
 def lower_case(source: str, target: str, rng: Random) -> Pair:
-    return source.lower(), target
+    return source.replace("İ", "i").lower(), target
 
 
 def no_stop(source: str, target: str, rng: Random) -> Pair:
-    return (
-        (source.rstrip(STOPS + " "), target.rstrip(STOPS + " ")) if source.endswith(tuple(STOPS)) else (source, target)
-    )
+    if source[-1:] in STOPS and target[-1:] in STOPS:
+        return source.rstrip(STOPS + " "), target.rstrip(STOPS + " ")
+    return source, target
 
 
 def with_number(source: str, target: str, rng: Random) -> Pair:
     """Without separators, which each language writes in its own way."""
-    number = str(rng.randrange(10 ** rng.randint(1, 6)))
-    return _insert(
-        number if rng.random() < 0.8 else _code(rng).upper() + rng.choice(["", "-"]) + number, source, target, rng
-    )
+    letters = _code(rng).upper() + rng.choice(["", "-"]) if rng.random() < 0.2 else ""
+    return _insert(f"{letters}{rng.randrange(10 ** rng.randint(1, 6))}", source, target, rng)
 
 
 def with_name(source: str, target: str, rng: Random) -> Pair:
@@ -39,22 +38,19 @@ def with_name(source: str, target: str, rng: Random) -> Pair:
     if _script(source) != _script(target) or source.islower():
         return with_number(source, target, rng)
     words = WORD.findall(f"{source} {target}")
-    return _insert(" ".join(_coin(words, rng).capitalize() for _ in range(rng.randint(1, 2))), source, target, rng)
+    return _insert(
+        " ".join(_coin(words, rng).capitalize() for _ in range(rng.choice([1, 1, 1, 2]))), source, target, rng
+    )
 
 
 def with_address(source: str, target: str, rng: Random) -> Pair:
-    words = [word for word in WORD.findall(f"{source} {target}") if word.isascii()]
-    host = f"{_coin(words, rng)}.{rng.choice([*DOMAINS, _code(rng)[:2].lower()])}"
-    if rng.random() < 0.2:
-        return _insert(f"{_coin(words, rng)}@{host}", source, target, rng)
-    parts = [rng.choice([_coin(words, rng), _code(rng), str(rng.randrange(3000))]) for _ in range(rng.randint(0, 3))]
-    path = "".join(rng.choice("///-_.?=#&" if index else "/") + part for index, part in enumerate(parts))
-    return _insert(rng.choice(["https://", "https://www.", "http://", "www."]) + host + path, source, target, rng)
+    return _insert(stand_in(rng.choice([1, 1, 1, 2, 3])), source, target, rng)
 
 
 def perturb(source: str, target: str, rng: Random) -> Pair:
     """One change, drawn at random. A pair that it would empty stays as it is."""
-    changed = rng.choice([lower_case, no_stop, with_number, with_name, with_address])(source, target, rng)
+    [change] = rng.choices([lower_case, no_stop, with_address, with_number, with_name], [1, 1, 1, 2, 5])
+    changed = change(source, target, rng)
     return changed if all(changed) else (source, target)
 
 
@@ -71,7 +67,7 @@ def _coin(words: list[str], rng: Random) -> str:
     """A new word, from scraps of the sentence's own and stray letters, so that it can only be copied."""
     scraps = [word[rng.randrange(len(word) - 1) :][:3] for word in rng.choices(words or [string.ascii_lowercase], k=3)]
     scraps += [rng.choice(string.ascii_lowercase) for scrap in scraps[:2] if scrap.isascii()]
-    return "".join(rng.sample(scraps, rng.randint(2, len(scraps)))).lower()
+    return "".join(rng.sample(scraps, rng.randint(2, min(4, len(scraps))))).lower()
 
 
 def _insert(span: str, source: str, target: str, rng: Random) -> Pair:
@@ -80,6 +76,8 @@ def _insert(span: str, source: str, target: str, rng: Random) -> Pair:
     sides = [body.split(" ") for body in bodies]
     shared = [word for word in sides[0] if sides[0].count(word) == sides[1].count(word) == 1]
     anchor, share = rng.choice([None, *shared]), rng.choice([0, 1, rng.random(), rng.random()])
+    if min(map(len, sides)) == 1:  # as in a script without spaces: only the ends are known to match
+        share = round(share)
     for words in sides:
         words.insert(words.index(anchor) + 1 if anchor else round(share * len(words)), span)
     return " ".join(sides[0]) + source[len(bodies[0]) :], " ".join(sides[1]) + target[len(bodies[1]) :]

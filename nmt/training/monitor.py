@@ -14,7 +14,7 @@ from typing import Any
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from nmt.data.prepare import TextPairs
+from nmt.data.text_pairs import TextPairs
 from nmt.errors import Interrupted
 from nmt.run_dir import RunDir, flush_to_disk
 from nmt.runtime.launch import command_line

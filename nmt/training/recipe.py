@@ -17,6 +17,7 @@ SHAPE = (*SIZES, "norm", "positions", "activation", "bias")  # the keys of `mode
 # Target tokens in the corpus from which a preset is worth its size.
 CORPUS_NEEDED: dict[Preset, float] = {"tiny": 0, "small": 2e6, "base": 30e6, "big": 300e6}
 TOKENS_PER_WEIGHT = 10  # that the budget must afford; with fewer, a smaller model gets further
+MANY_EPOCHS = 45
 LONG_RUN = 5e6  # target tokens from which tuning the search is a small part of a run
 
 
@@ -66,8 +67,8 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
     def weights(shape: dict[str, Any]) -> int:
         return Architecture(vocab_size, **shape).block_weights + vocab_size * shape["d_model"]
 
-    def tokens_afforded(shape: dict[str, Any]) -> float:
-        by_time = (train["max_time"] or math.inf) * flops / (6 * weights(shape))
+    def tokens_afforded(shape: dict[str, Any], passes: int = 1) -> float:
+        by_time = (train["max_time"] or math.inf) * flops / (6 * weights(shape) * passes)
         by_steps = (train["max_steps"] or math.inf) * (train["batch_tokens"] or math.inf)
         return min(by_time, by_steps, (train["max_epochs"] or math.inf) * epoch_tokens)
 
@@ -75,9 +76,9 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
     largest_batch = 32768 if on_gpu else 4096
     open_batch = _power_of_two(epoch_tokens / 100, 1024, largest_batch)
     if not any(train[budget] for budget in BUDGETS):
-        passes, least = (10, 200) if tuning else (40, 2000)
-        steps = min(100_000, max(least, passes * epoch_tokens // (train["batch_tokens"] or open_batch)))
-        pick("train.max_steps", steps, f"no budget was given: {passes} epochs, within {least:,} to 100,000 steps")
+        rounds, least = (10, 200) if tuning else (40, 2000)
+        steps = min(100_000, max(least, rounds * epoch_tokens // (train["batch_tokens"] or open_batch)))
+        pick("train.max_steps", steps, f"no budget was given: {rounds} epochs, within {least:,} to 100,000 steps")
     if train["max_steps"]:
         pick("train.batch_tokens", open_batch, "about 100 updates an epoch")
 
@@ -98,22 +99,22 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
     pick("model.bias", False, "biases cost time and gain nothing")
 
     # Fine-tuning is gentle, so that the model keeps what it knows.
-    d_model, tokens = model["d_model"], tokens_afforded({key: model[key] for key in SIZES})
-    epochs = tokens / epoch_tokens
+    d_model, sizes = model["d_model"], {key: model[key] for key in SIZES}
     if tuning:
-        pick("model.dropout", 0.1 if epochs < 20 else 0.2, f"fine-tuning for about {epochs:.1f} epochs")
+        pick("model.dropout", 0.1, "fine-tuning")
         pick("train.consistency", 0, "fine-tuning")
         pick("train.noise", 0, "fine-tuning")
         pick("train.optimizer", "adamw", "its small steps suit a parent from any optimizer")
         pick("train.weight_decay", 0, "fine-tuning")
 
     # The more often the model will see each pair, the more it is kept from learning them by heart.
-    affords = f"the budget affords about {epochs:.1f} epochs"
-    consistency = pick("train.consistency", 1.5 if epochs >= 40 and model["dropout"] != 0 else 0, affords)
-    if consistency and train["max_time"]:
-        tokens /= 2
-    dropout = min(0.3, max(0.0, 0.065 * math.log2(epochs / 2)))
-    pick("model.dropout", round(dropout / 2 if consistency else dropout, 2), affords)
+    epochs = tokens_afforded(sizes) / epoch_tokens
+    consistency = 1.5 if epochs >= MANY_EPOCHS and model["dropout"] != 0 else 0
+    consistency = pick("train.consistency", consistency, f"it pays from {MANY_EPOCHS} epochs, with dropout")
+    tokens = tokens_afforded(sizes, passes=2 if consistency else 1)
+    epochs = tokens / epoch_tokens
+    dropout = min(0.3, max(0.0, 0.055 * math.log2(epochs / 2))) * (0.8 if consistency else 1)
+    pick("model.dropout", round(dropout, 2), f"the budget affords about {epochs:.1f} epochs")
     if tokens < LONG_RUN / 2:
         pick("train.noise", 0, "too short a run to learn copying")
     pick("train.noise", 0.1, "teaches untidy input, and copying numbers, names and addresses")

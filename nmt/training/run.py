@@ -39,6 +39,7 @@ from nmt.training.validation import LONGER, Validator, translate_shared
 log = logging.getLogger(__name__)
 
 FINISHED, READY = "finished", "ready"
+LEAST_TUNING_LINES = 100  # with fewer, chance would choose the length penalty
 BEAM_COST = 0.6  # of each hypothesis in the test's search, in validations of as much text
 
 
@@ -138,8 +139,8 @@ def _train(
     started: float,
 ) -> None:
     config, data = load_config(run.config), load_prepared(run)
-    recipe = Recipe.of(config)
-    augmentation = Augmentation(data.tokenizer, config.train.noise or 0, config.data.max_length)
+    recipe, noise = Recipe.of(config), config.train.noise
+    augmentation = Augmentation(data.tokenizer, noise, config.data.max_length) if noise else None
     weights = [corpus.weight for corpus in config.data.train]
     loader = Loader(data.train, recipe.batch_tokens, config.seed, weights, augmentation)
     parent = load_parent(config)
@@ -176,14 +177,15 @@ def _train(
         _close(trainer, config, data, load_model(run.model, device, dtype))
 
 
-def _tunes_search(config: Config) -> bool:
-    return config.decode.length_penalty is None and config.decode.beam > 1
+def _tunes_search(config: Config, data: Prepared) -> bool:
+    enough = len(data.valid.sources) >= LEAST_TUNING_LINES
+    return config.decode.length_penalty is None and config.decode.beam > 1 and enough
 
 
 def _closing_cost(config: Config, data: Prepared, validator: Validator) -> float:
     """What `_close` takes, in validations."""
     test_size = sum(map(len, data.test.sources)) / max(1, sum(map(len, data.valid.sources))) if data.test else 0
-    tuning_size = (1 + len(LONGER)) / validator.stride if _tunes_search(config) else 0
+    tuning_size = (1 + len(LONGER)) / validator.stride if _tunes_search(config, data) else 0
     return (test_size + tuning_size) * (1 + BEAM_COST * config.decode.beam)
 
 
@@ -193,7 +195,7 @@ def _close(trainer: Trainer, config: Config, data: Prepared, best: StoredModel) 
     log.info("The best model, of step %d, is in %s", progress.best_step, run.model)
     if not progress.best_step:
         log.warning("No step did better than %s on the validation set, so it is unchanged", config.train.init_from)
-    elif _tunes_search(config):
+    elif _tunes_search(config, data):
         best = replace(best, info=replace(best.info, length_penalty=validator.tune_length_penalty(best, trainer.pause)))
         if trainer.ranks.leads:
             save_settings(best, run.model)

@@ -17,9 +17,9 @@ def budget_of(settings: TrainConfig) -> list[float | None]:
 
 
 class Schedule:
-    def __init__(self, settings: TrainConfig, progress: Progress, test_cost: float = 0) -> None:
-        """`test_cost` is what tuning the search and scoring the test set take, in validations."""
-        self.settings, self.progress, self.test_cost = settings, progress, test_cost
+    def __init__(self, settings: TrainConfig, progress: Progress, closing_cost: float = 0) -> None:
+        """`closing_cost` is what tuning the search and scoring the test set take, in validations."""
+        self.settings, self.progress, self.closing_cost = settings, progress, closing_cost
 
     def _budget_spent(self) -> float:
         """From 0 to 1, for the budget that is nearest its end."""
@@ -27,7 +27,7 @@ class Schedule:
         spent = [progress.step / (settings.max_steps or math.inf), progress.epochs / (settings.max_epochs or math.inf)]
         if settings.max_time and progress.step:
             # What follows the last step has to fit too.
-            test = min(progress.validation_seconds * self.test_cost, TEST_SHARE * settings.max_time)
+            test = min(progress.validation_seconds * self.closing_cost, TEST_SHARE * settings.max_time)
             closing = progress.validation_seconds + test + progress.seconds / progress.step
             spent.append(progress.elapsed / max(1e-9, settings.max_time - closing - EXIT_SECONDS))
         return max(spent)

@@ -10,7 +10,7 @@ import torch
 
 from nmt.data.encoded import EncodedCorpus
 from nmt.data.loader import Loader
-from nmt.data.prepare import TextPairs
+from nmt.data.text_pairs import TextPairs
 from nmt.decoding.translator import Translator
 from nmt.model.storage import StoredModel
 from nmt.runtime.ranks import Ranks
@@ -85,9 +85,7 @@ class Validator:
             return translate_shared(trial, pairs, self.ranks, pause, model.info.beam)
 
         short = sum(map(len, translate(1.0))) < sum(map(len, pairs.targets))
-        bleu = {
-            penalty: self.metrics.bleu(translate(penalty), pairs.targets)
-            for penalty in (1.0, *(LONGER if short else SHORTER))
-        }
+        tried = dict.fromkeys([1.0, *(LONGER if short else SHORTER), model.info.length_penalty])  # a parent has its own
+        bleu = {penalty: self.metrics.bleu(translate(penalty), pairs.targets) for penalty in tried}
         log.info("Validation BLEU by length penalty: %s", ", ".join(f"{bleu[each]:.2f} at {each:g}" for each in bleu))
         return max(bleu, key=bleu.__getitem__)

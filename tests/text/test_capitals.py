@@ -19,7 +19,21 @@ def test_capitals_and_headlines_are_read_as_the_corpus_writes_them(tokenizer, li
     assert usual_case(" ".join(word[0].upper() + word[1:] for word in line.split()), "en", tokenizer) == line
 
 
-@pytest.mark.parametrize("line", [*LINES, "", "NATO", "TEACHER", "Xavier Quigly Jozwiak", "the CHILDREN visit", "猫 1"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        *LINES,
+        "",
+        "NATO",
+        "TEACHER",
+        "Xavier Quigly Jozwiak",
+        "the CHILDREN visit",
+        "猫 1",
+        "THE CHILDREN は京都市の学校の先生と一緒にいる。",
+        "We see The Children at Their Teacher.",
+        "Visit the Teacher.",
+    ],
+)
 def test_other_lines_stay_as_they_are(tokenizer, line):
     assert usual_case(line, "en", tokenizer) == line
 

@@ -24,7 +24,7 @@ def test_both_sides_gain_the_same_span_and_lose_nothing(change):
         assert added(PAIR[0], source) == added(PAIR[1], target) != []
         assert source.endswith(".") and target.endswith(".")
         spans.add(" ".join(added(PAIR[0], source)))
-    assert len(spans) > 80
+    assert len(spans) > (2 if change is with_address else 80)
 
 
 def test_case_is_restored_and_a_missing_stop_is_mirrored():

@@ -25,14 +25,14 @@ def test_the_rate_warms_up_holds_and_falls_linearly():
 @pytest.mark.parametrize("seconds_a_step", [0.01, 2])
 def test_a_time_budget_anneals_in_time_and_leaves_room_for_the_scoring(seconds_a_step):
     progress = Progress(validation_seconds=5)
-    factors = rates(Schedule(TrainConfig(max_time=600, warmup_steps=0), progress, test_cost=3), seconds_a_step)
+    factors = rates(Schedule(TrainConfig(max_time=600, warmup_steps=0), progress, closing_cost=3), seconds_a_step)
     assert 570 < progress.elapsed <= 600 - 5 * (1 + 3)
     assert factors[-1] < 0.01
 
 
 def test_a_test_set_far_larger_than_the_validation_set_leaves_time_to_train_and_anneal():
     progress = Progress(validation_seconds=1)
-    factors = rates(Schedule(TrainConfig(max_time=600, warmup_steps=0), progress, test_cost=1000), 1)
+    factors = rates(Schedule(TrainConfig(max_time=600, warmup_steps=0), progress, closing_cost=1000), 1)
     assert len(factors) > 290
     assert factors[-1] < 0.02
 

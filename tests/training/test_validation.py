@@ -10,26 +10,30 @@ from nmt.data.prepare import load_prepared
 LONG = sabotage.constant("nmt.training.recipe.LONG_RUN", 0)
 
 
+def valid(sample):
+    return f"data.valid={{source: {sample}/valid.en, target: {sample}/valid.de}}"
+
+
 def stored_penalty(run):
     return json.loads((run.model / "config.json").read_text())["length_penalty"]
 
 
-def test_a_long_run_stores_the_length_penalty_that_is_best_on_validation(run):
-    log = run.train("train.noise=0", "decode.beam=8", "train.max_steps=100", "train.valid_every=100", before=LONG)
+def test_a_long_run_stores_the_length_penalty_that_is_best_on_validation(run, sample):
+    log = run.train("train.noise=0", "decode.beam=5", "train.valid_every=50", valid(sample), before=LONG)
     tried = [
         float(penalty) for penalty in re.findall(r"\d at ([\d.]+)", log.split("by length penalty")[1].splitlines()[0])
     ]
-    translator, valid = Translator.load(run.path, device="cpu"), load_prepared(run).valid
+    translator, pairs = Translator.load(run.path, device="cpu"), load_prepared(run).valid
     scores = [
-        sacrebleu.corpus_bleu(translator.translate(valid.sources, length_penalty=each), [valid.targets]).score
+        sacrebleu.corpus_bleu(translator.translate(pairs.sources, length_penalty=each), [pairs.targets]).score
         for each in tried
     ]
     assert len(set(scores)) > 1
     assert stored_penalty(run) == tried[scores.index(max(scores))]
 
 
-def test_a_length_penalty_that_is_set_is_kept(run):
-    assert "by length penalty" not in run.train("decode.length_penalty=0", before=LONG)
+def test_a_length_penalty_that_is_set_is_kept(run, sample):
+    assert "by length penalty" not in run.train("decode.length_penalty=0", valid(sample), before=LONG)
     assert stored_penalty(run) == 0
 
 

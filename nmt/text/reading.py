@@ -1,0 +1,28 @@
+"""A source line as a model reads it best, and what that leaves to put right in its translation."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from nmt.text.addresses import hide_addresses, show_addresses
+from nmt.text.capitals import is_shouted, upper, usual_case
+from nmt.text.tokenizer import JointTokenizer, Tokenizer
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    text: str
+    addresses: dict[str, str]
+    capitals: bool = False
+
+    @classmethod
+    def of(cls, line: str, lang: str, tokenizer: Tokenizer) -> Self:
+        if not isinstance(tokenizer, JointTokenizer):  # an imported model translates as it does in Transformers
+            return cls(line, {})
+        hidden, addresses = hide_addresses(line)
+        if hidden in addresses:  # nothing to translate
+            return cls("", addresses)
+        text = usual_case(hidden, lang, tokenizer)
+        return cls(text, addresses, capitals=text != hidden and is_shouted(hidden))
+
+    def restore(self, translation: str, lang: str) -> str:
+        return show_addresses(upper(translation, lang) if self.capitals else translation, self.addresses)
