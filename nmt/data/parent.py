@@ -1,12 +1,27 @@
 """The data side of fine-tuning: a run with `train.init_from` takes its parent's tokenizer, and learns none."""
 
-from nmt.config.schema import Config
+import logging
+from pathlib import Path
+
+from nmt.config.schema import Config, Corpus, DataConfig
 from nmt.errors import UserError
 from nmt.run_dir import RunDir, find_model
 from nmt.text.corpus import read_pairs
 from nmt.text.marian_tokenizer import MarianTokenizer
 from nmt.text.tokenizer import Tokenizer
 from nmt.text.tokenizer_files import has_tokenizer, load_tokenizer
+
+log = logging.getLogger(__name__)
+
+
+def find_parent(parent: Path) -> Path:
+    """The model directory that `train.init_from` means."""
+    if (parent / "vocab.json").exists():
+        raise UserError(f"`train.init_from`: {parent} is a Transformers checkpoint; `nmt import` it")
+    try:
+        return find_model(parent)
+    except UserError as error:
+        raise UserError(f"`train.init_from`: {error}. A model on the Hugging Face Hub needs `nmt import`") from None
 
 
 def parent_tokenizer(config: Config, inherited: bool) -> Tokenizer | None:
@@ -16,12 +31,10 @@ def parent_tokenizer(config: Config, inherited: bool) -> Tokenizer | None:
     has_copy = run.has_trained() and (parent or inherited)
     if parent:
         try:
-            return load_tokenizer(find_model(parent))
-        except UserError as error:
-            if (parent / "vocab.json").exists():
-                raise UserError(f"`train.init_from`: {parent} is a Transformers checkpoint; `nmt import` it") from None
+            return load_tokenizer(find_parent(parent))
+        except UserError:
             if not has_copy:
-                raise UserError(f"`train.init_from`: {error}") from None
+                raise
     return load_tokenizer(run.model if has_tokenizer(run.model) else run.data) if has_copy else None
 
 
@@ -36,9 +49,25 @@ def check_parent(config: Config, tokenizer: Tokenizer) -> None:
     for key, corpus in [*(("train", corpus) for corpus in data.train), ("valid", data.valid), ("test", data.test)]:
         if corpus:
             _check_tag(corpus.tag, tokenizer, f"`data.{key}`")
-        if corpus and isinstance(tokenizer, MarianTokenizer) and tokenizer.tags:  # each source may have its own
-            for pair in read_pairs(corpus.under(data.root), data.source_lang, data.target_lang):
-                _check_tag(tokenizer.split_tag(pair.source)[0], tokenizer, f"{pair.file}, line {pair.line}")
+            if chooses_language(tokenizer):
+                _check_lines(corpus, data, tokenizer)
+
+
+def chooses_language(tokenizer: Tokenizer) -> bool:
+    """Whether this is an imported model with several target languages, of which a source's tag names one."""
+    return isinstance(tokenizer, MarianTokenizer) and bool(tokenizer.tags)
+
+
+def _check_lines(corpus: Corpus, data: DataConfig, tokenizer: Tokenizer) -> None:
+    """Each source may have its own tag, and needs one if its corpus has none."""
+    untagged = None
+    for pair in read_pairs(corpus.under(data.root), data.source_lang, data.target_lang):
+        tag, place = tokenizer.split_tag(pair.source)[0], f"{pair.file}, line {pair.line}"
+        _check_tag(tag, tokenizer, place)
+        if pair.source and not (tag or corpus.tag or untagged):
+            untagged = place
+    if untagged:
+        log.warning("%s: no tag names the target language, so the model guesses it; give the corpus a `tag`", untagged)
 
 
 def _check_tag(tag: str | None, tokenizer: Tokenizer, place: str) -> None:

@@ -11,7 +11,7 @@ from nmt.config.load import load_config
 from nmt.data.prepare import load_prepared
 from nmt.errors import UserError
 from nmt.model.storage import StoredModel
-from nmt.run_dir import RunDir, find_model
+from nmt.run_dir import RunDir, find_run
 from nmt.text.languages import parse_language
 from nmt.text.metrics import Metrics, score_line
 from nmt.training.checkpoints import newest_progress
@@ -37,7 +37,7 @@ def model_card(model: StoredModel, path: Path) -> str:
         _shape(model),
         *_usage(model),
         "## Training",
-        *_training(find_model(path).resolve()),
+        *_training(find_run(path)),
     ]
     return "\n\n".join(paragraphs) + "\n"
 
@@ -64,17 +64,20 @@ def _usage(model: StoredModel) -> Iterator[str]:
         yield f"To use a tag, start the source with it and a space: {', '.join(f'`{tag}`' for tag in tags)}."
 
 
-def _training(folder: Path) -> list[str]:
-    run = RunDir(folder.parent)
+def _training(run: RunDir | None) -> list[str]:
     known: list[str] = []
-    for part in (_data, _scores) if folder == run.model.resolve() else ():
-        with suppress(UserError):  # a run that was copied may lack some of its files
-            known += part(run)
+    if run:
+        for part in (_data, _scores):
+            with suppress(UserError):  # a run that was copied may lack some of its files
+                known += part(run)
     return known or ["No record of the training data or of scores came with this model."]
 
 
 def _data(run: RunDir) -> Iterator[str]:
-    if load_config(run.config).train.init_from:
+    progress = newest_progress(run)
+    if progress.validated and not progress.best_step:
+        yield "It is another model, unchanged: fine-tuning on the data below did not improve it."
+    elif load_config(run.config).train.init_from:
         yield "It was fine-tuned from another model, whose data is not counted here."
     data = load_prepared(run)
     sizes = {"Training": len(data.train), "Validation": len(data.valid.sources)}

@@ -56,6 +56,7 @@ class MarianTokenizer(Tokenizer):
         return super().tag_ids(tag and tag.removeprefix(">>").removesuffix("<<"))
 
     def encode_source(self, text: str, tag: str | None = None) -> list[int]:
+        """Warns, unlike `encode`, which also serves corpora that get their tag afterwards."""
         if self.tags and tag is None and not self._warned:
             log.warning("A source has no tag such as >>%s<<, so the model guesses its target language", min(self.tags))
             self._warned = True

@@ -81,7 +81,7 @@ class Tokenizer(ABC):
     def encode(self, lines: Sequence[str], tag: str | None = None) -> list[list[int]]:
         """The ids of each source: its own tag or else `tag`, its pieces, then EOS."""
         # Line by line is as quick as SentencePiece's batch call on one thread, and starts no pool.
-        return [self.encode_source(text, own or tag) for own, text in map(self.split_tag, lines)]
+        return [[*self.tag_ids(own or tag), *self.split(text), EOS] for own, text in map(self.split_tag, lines)]
 
     def encode_targets(self, lines: Sequence[str]) -> list[list[int]]:
         """The ids of each target: its pieces, then EOS."""

@@ -19,6 +19,8 @@ def keep_choices(config: Config, saved: Config) -> Config:
     for section in ("model", "train", "decode"):
         settings[section] = before[section] | {k: value for k, value in settings[section].items() if value is not None}
     settings["tokenizer"] = before["tokenizer"]
+    if set(settings["train"]["freeze"] or ()) == set(before["train"]["freeze"] or ()):
+        settings["train"]["freeze"] = before["train"]["freeze"]
 
     changed = [(section, key) for section, key in FIXED if settings[section][key] != before[section][key]]
     parent, first = config.train.init_from, saved.train.init_from

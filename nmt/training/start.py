@@ -6,6 +6,7 @@ from dataclasses import asdict, astuple, replace
 import torch
 
 from nmt.config.schema import PRESETS, Config
+from nmt.data.parent import chooses_language, find_parent
 from nmt.data.prepare import Prepared
 from nmt.errors import UserError
 from nmt.model.storage import ModelInfo, StoredModel, load_model
@@ -26,7 +27,10 @@ def load_parent(config: Config) -> StoredModel | None:
     own = RunDir(config.run_dir).model
     if not config.train.init_from:
         return None
-    return load_model(own if own.exists() else config.train.init_from)
+    parent = load_model(own if own.exists() else find_parent(config.train.init_from))
+    if chooses_language(parent.tokenizer):  # it names a group, which would choose the wrong tokenizer for BLEU
+        return replace(parent, info=replace(parent.info, target_lang=config.data.target_lang))
+    return parent
 
 
 def inherit(config: Config, parent: StoredModel) -> Config:
@@ -35,9 +39,10 @@ def inherit(config: Config, parent: StoredModel) -> Config:
     asked = (PRESETS[config.model.preset] if config.model.preset else {}) | config.model.model_dump(exclude_none=True)
     for key, value in shape.items():
         if asked.get(key, value) != value:
+            setting = "preset" if getattr(config.model, key) is None else key
             raise UserError(
                 f"{config.train.init_from} has model.{key}: {value}, not {asked[key]}, and fine-tuning keeps its "
-                "shape; remove the sizes and the preset under `model`"
+                f"shape; remove `model.{setting}`"
             )
     theirs, ours = [(side.source_lang, side.target_lang) for side in (parent.info, config.data)]
     if not all(map(same_language, theirs, ours)):

@@ -101,6 +101,17 @@ def test_an_unknown_tag_in_a_line_is_refused_with_its_place(imported):
         prepared()
 
 
+def test_only_sources_that_get_no_tag_are_warned_of(imported, caplog):
+    valid = {"source": SAMPLE / "test.en", "target": SAMPLE / "test.de", "tag": "deu"}
+    prepared(train=TRAIN | {"tag": "deu"}, valid=valid)
+    assert "no tag" not in caplog.text
+    write("train.en", [f">>deu<< {SOURCES[0]}", *SOURCES[1:]])
+    prepared(valid=None)
+    assert caplog.text.count("no tag") == 1 and "train.en, line 2: no tag" in caplog.text
+    imported.encode_source(SOURCES[0])  # as translating does
+    assert caplog.text.count("no tag") == 2
+
+
 def test_text_that_the_parent_cannot_spell_is_warned_of(imported):
     assert "target pieces are unknown" not in prepared().summary.table()
     write("train.de", [f"{line} собака" for line in TARGETS])

@@ -10,6 +10,12 @@ from safetensors.torch import load_file
 
 from nmt.config.load import load_config
 from nmt.data.prepare import load_prepared
+from nmt.interop.model_card import model_card
+from nmt.model.storage import load_model
+from nmt.training.resume import keep_choices
+from nmt.training.start import inherit, load_parent
+from tests.marians import marian_tokenizer
+from tests.toys import save_toy, toy_transformer
 
 SHORT = ("train.max_steps=20", "tokenizer={}")
 
@@ -41,6 +47,38 @@ def test_a_run_that_only_does_harm_ends_with_its_parent(run, undisturbed):
     assert {path.name: path.read_bytes() for path in run.model.iterdir()} == {
         path.name: path.read_bytes() for path in parent.model.iterdir()
     }
+    assert "unchanged" in model_card(load_model(run.path), run.path)
+
+
+def test_a_parent_that_is_still_training_lends_its_best_model_so_far(run, new_run):
+    parent = new_run()
+    parent.train(before=signal_in(STEP, 13, SIGKILL), status=-SIGKILL)
+    with parent.claim():
+        files = parent.files()
+        run.train(f"train.init_from={parent.path}", "train.max_steps=1", "tokenizer={}")
+        assert parent.files() == files
+    assert run.records("valid")[0]["loss"] == pytest.approx(parent.progress.best_loss)
+
+
+def test_a_parent_of_many_languages_takes_the_runs_and_a_reversed_one_is_warned_of(run, tmp_path, caplog):
+    tokenizer = marian_tokenizer(tmp_path / "pieces")
+    folder = save_toy(tmp_path / "parent", toy_transformer(len(tokenizer)), tokenizer, target_lang="mul")
+    settings = [f"run_dir={run.path}", f"train.init_from={folder}", "model={}"]
+    config = load_config(run.settings, [*settings, "data.target_lang=zh"])
+    inherit(config, parent := load_parent(config))
+    assert parent.info.target_lang == "zh" and not caplog.text
+    save_toy(tmp_path / "en-de", toy_transformer())
+    reverse = [f"train.init_from={tmp_path}/en-de", "data.source_lang=de", "data.target_lang=en"]
+    config = load_config(run.settings, [*settings, *reverse])
+    inherit(config, load_parent(config))
+    assert "translates en to de, and this run de to en" in caplog.text
+
+
+@pytest.mark.parametrize(("first", "then"), [("", "[]"), ("[encoder, embeddings]", "[embeddings, encoder]")])
+def test_the_same_frozen_parts_in_another_spelling_are_no_change(run, first, then):
+    settings = [f"run_dir={run.path}", f"train.init_from={run.path}-parent"]
+    saved, config = (load_config(run.settings, [*settings, f"train.freeze={parts}"]) for parts in (first, then))
+    assert keep_choices(config, saved).train.freeze == saved.train.freeze
 
 
 @pytest.mark.parametrize("optimizer", ["adamw", "muon"])
@@ -80,8 +118,9 @@ def test_two_ranks_fine_tune_with_a_frozen_encoder(run, undisturbed):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        (["train.init_from={parent}", "model.preset=base", "model.d_model="], "fine-tuning keeps its shape"),
-        (["train.init_from={parent}/nowhere"], "holds no model"),
+        (["train.init_from={parent}", "model.preset=base", "model.d_model="], "remove `model.preset`"),
+        (["train.init_from={parent}", "model.positions=sinusoidal"], "keeps its shape; remove `model.positions`"),
+        (["train.init_from=owner/opus-mt-en-de"], "`train.init_from`: owner/opus-mt-en-de holds no model"),
         (["train.init_from={parent}", "model.init_embeddings=a.vec"], "brings its own embeddings"),
         (["train.freeze=encoder"], "would keep random weights"),
     ],
