@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from nmt.cli.process import heavy_imports
+
 
 class Target(StrEnum):
     """Each names a module of `nmt.interop`."""
@@ -29,4 +31,7 @@ def export(
     Example:
       nmt export --model runs/en-de --to ctranslate2 --output en-de-ct2
     """
-    import_module(f"nmt.interop.{to}").export(model, output)
+    with heavy_imports():
+        exporter = import_module(f"nmt.interop.{to}")
+
+    exporter.export(model, output)

@@ -39,6 +39,7 @@ def export(path: Path, output: Path) -> None:
                 f"differs by {difference:.2g}, and {TOLERANCE} is allowed; nothing was exported"
             )
     log.info("Exported to %s. Its log-probabilities are within %.1e of the model's", output, difference)
+    log.info("Search with beam_size=%d, length_penalty=%g, as nmt does", model.info.beam, model.info.length_penalty)
 
 
 def _spec(model: StoredModel) -> Any:

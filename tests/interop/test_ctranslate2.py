@@ -53,6 +53,7 @@ def test_a_trained_run_translates_the_same(cli, trained_run, tmp_path, monkeypat
     output = tmp_path / "new" / "en-de-ct2"
     result = cli("export", "--model", trained_run, "--to", "ctranslate2", "--output", output)
     assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    assert "beam_size=5, length_penalty=1," in result.stderr
     lines, ours = sample_lines("test.en")[:50], Translator.load(trained_run, device="cpu", precision="fp32")
     tokenizer = sentencepiece.SentencePieceProcessor(str(output / "tokenizer.model"))
     exported = ctranslate2.Translator(str(output), intra_threads=1)

@@ -87,6 +87,18 @@ def test_generation_bars_what_our_search_bars(tmp_path):
     assert model.generate(**tokenizer("A cat.", return_tensors="pt"), num_beams=1).tolist() == [[BOS, word, EOS]]
 
 
+@pytest.mark.parametrize("penalty", [0.4, 2.0])
+def test_a_tuned_length_penalty_gives_the_same_scores(tmp_path, penalty):
+    folder = save_toy(tmp_path / "model", favour(toy_transformer(), {EOS: 30}))
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"length_penalty": penalty}))
+    tokenizer, model = exported(folder, tmp_path / "out")
+    inputs = tokenizer("A cat.", return_tensors="pt")
+    found = model.generate(**inputs, output_scores=True, return_dict_in_generate=True)
+    [[ours]] = Translator.load(folder, device="cpu", precision="fp32").search(["A cat."])
+    assert ours.score != ours.log_prob and found.sequences_scores.item() == pytest.approx(ours.score, abs=1e-3)
+
+
 @pytest.mark.parametrize(("ratio", "pieces"), [(1, 256), (3, 406)])
 def test_a_greedy_model_that_goes_on_is_not_cut_short(tmp_path, ratio, pieces):
     folder = save_toy(tmp_path / "model", favour(toy_transformer(decoder_layers=1), {EOS: -30}))
@@ -161,7 +173,9 @@ def test_a_fine_tuned_import_scores_the_same_and_can_be_imported_again(sample, t
     run, output = tmp_path / "run", tmp_path / "out"
     import_marian(str(save_marian(tmp_path / "original", TAGS)), tmp_path / "parent")
     corpus = {"source": sample / "test.en", "target": sample / "test.de", "tag": "deu"}
-    data = {"source_lang": "en", "target_lang": "de", "train": corpus}
+    # The random parent matches no word of this pair, so it cannot stay the best model by luck.
+    (tmp_path / "valid.tsv").write_text("en\tde\n>>deu<< The horse sings\tDas Pferd singt\n")
+    data = {"source_lang": "en", "target_lang": "de", "train": corpus, "valid": {"file": tmp_path / "valid.tsv"}}
     budget = {"init_from": tmp_path / "parent", "max_steps": 30, "batch_tokens": 256, "lr": 0.01, "warmup_steps": 5}
     train({"run_dir": run, "device": "cpu", "data": data, "train": budget})
     tokenizer, model = exported(run, output)
