@@ -56,10 +56,10 @@ def _show_first_pair(corpus: "Corpus", source_lang: str, target_lang: str) -> No
     except UserError as error:
         hint = " (here: --columns SOURCE,TARGET)" if "`columns" in str(error) else ""
         raise UserError(f"{error}{hint}") from None
-    if not pairs:
-        raise UserError(f"{corpus.file or corpus.source} holds no pairs; name a file that does")
     if first := next((pair for pair in pairs if pair.source and pair.target), None):
         log.info("The first pair:\n  %s: %.200s\n  %s: %.200s", source_lang, first.source, target_lang, first.target)
+    elif len(pairs) < CHECKED_PAIRS:
+        raise UserError(f"{corpus.file or corpus.source} holds no pairs with text on both sides; name a file that does")
 
 
 def _literal(path: Path | None) -> Path | None:

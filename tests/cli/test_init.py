@@ -95,6 +95,12 @@ def test_a_table_keeps_its_columns_and_encoding():
     assert init(*options, "--columns", "old,new")[0] == ("A bear.", "Ein Bär.")
 
 
+def test_a_table_that_is_not_translated_yet_is_refused():
+    Path("pairs.csv").write_text("en,de\nA bear.,\nA dog.,\n")
+    with pytest.raises(UserError, match="no pairs with text on both sides"):
+        init("--corpus", "pairs.csv", *LANGUAGES)
+
+
 def test_a_translation_memory():
     unit = '<tuv xml:lang="de-DE"><seg>Hund</seg></tuv><tuv xml:lang="en-GB"><seg>dog</seg></tuv>'
     Path("memory.tmx").write_text(f'<tmx version="1.4"><body><tu>{unit}</tu></body></tmx>')
