@@ -42,7 +42,7 @@ def build(config: Config, fingerprint: Fingerprint, parent: Tokenizer | None, fo
     if parent:
         check_parent(config, parent)
     sets = {"test": data.test, "valid": data.valid}
-    given = {name: TextPairs.read(corpus, data) for name, corpus in sets.items() if corpus}
+    given = {name: TextPairs.read(corpus, config) for name, corpus in sets.items() if corpus}
     with TemporaryDirectory(dir=folder) as scratch:
         spool = _read(data, given, Path(scratch))
         tokenizer, vocab_sizes = (parent, [None, len(parent)]) if parent else _learn_tokenizer(spool, config)

@@ -119,7 +119,9 @@ def _pieces(folder: Path) -> list[str]:
 
 def _replace_test(config: Config, current: Fingerprint, manifest: Manifest, run: RunDir) -> None:
     """Give a trained run another test set. Its training pairs must stay as they are."""
-    test = config.data.test and TextPairs.read(config.data.test, config.data)
+    test = config.data.test and TextPairs.read(config.data.test, config)
+    if test:
+        load_tokenizer(run.data).tag_ids(test.tag)  # refuses an unknown one
     manifest.fingerprint["data.test"] = ""
     manifest.write(run.data)  # if killed from here on, the run has no test set, rather than half of one
     for side in SIDES:

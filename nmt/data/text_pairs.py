@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from nmt.config.schema import Corpus, DataConfig
+from nmt.config.schema import Config, Corpus
 from nmt.data.encoded import SIDES
 from nmt.errors import UserError
 from nmt.run_dir import atomic
@@ -38,9 +38,10 @@ class TextPairs:
         return cls([pair.source for pair in pairs], [pair.target for pair in pairs], corpus.tag)
 
     @classmethod
-    def read(cls, corpus: Corpus, data: DataConfig) -> Self:
-        """A set that a configuration names."""
-        if corpus.tag and corpus.tag not in {trained.tag for trained in data.train}:
+    def read(cls, corpus: Corpus, config: Config) -> Self:
+        """A set that a configuration names. A parent model knows more tags than the training corpora may have."""
+        data = config.data
+        if corpus.tag and not config.train.init_from and corpus.tag not in {trained.tag for trained in data.train}:
             raise UserError(f"{corpus_name(corpus)}: no training corpus has the tag `{corpus.tag}`; use one of theirs")
         pairs = cls.from_corpus(corpus.under(data.root), data.source_lang, data.target_lang)
         if not any(map(all, zip(pairs.sources, pairs.targets, strict=True))):

@@ -102,9 +102,9 @@ def _set_up(config: Config, device: torch.device, dtype: torch.dtype, ranks: Ran
     data = None
     if run.has_trained():
         config, data = keep_choices(config, load_config(run.config)), prepare(config)
+    held.enter_context(train_log(run, f"{ranks.size} x {describe(device)}, {dtype}"))
     if parent := load_parent(config):
         config = inherit(config, parent)
-    held.enter_context(train_log(run, f"{ranks.size} x {describe(device)}, {dtype}"))
     config, reasons = resolve(config, data or prepare(config), device, dtype, ranks.size)
     for reason in reasons:
         log.info("Chose %s", reason)
