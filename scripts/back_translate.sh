@@ -2,8 +2,9 @@
 # Back-translation (Sennrich et al., 2016): a model of the other direction gives monolingual target text a source side.
 #   scripts/back_translate.sh en de TRAIN VALID MONOLINGUAL FOLDER [--set key=value]...
 # TRAIN and VALID are stems, as in TRAIN.en. The settings go to both trainings, and the result is FOLDER/forward.
+# Paths in the settings start at FOLDER.
 set -euo pipefail
-(($# >= 6)) || { sed -n '2,4s/^# //p' "$0" >&2 && exit 2; }
+(($# >= 6)) || { sed -n '2,5s/^# //p' "$0" >&2 && exit 2; }
 source=$1 target=$2 train=$3 valid=$4 monolingual=$5 folder=$6
 shift 6
 

@@ -2,8 +2,9 @@
 # Sequence-level distillation (Kim and Rush, 2016): a small model learns a teacher's translations, which vary less.
 #   scripts/distil.sh en de TRAIN VALID TEACHER FOLDER [--set key=value]...
 # TRAIN and VALID are stems, as in TRAIN.en. The settings shape the student, and the result is FOLDER/student.
+# Paths in the settings start at FOLDER.
 set -euo pipefail
-(($# >= 6)) || { sed -n '2,4s/^# //p' "$0" >&2 && exit 2; }
+(($# >= 6)) || { sed -n '2,5s/^# //p' "$0" >&2 && exit 2; }
 source=$1 target=$2 train=$3 valid=$4 teacher=$5 folder=$6
 shift 6
 

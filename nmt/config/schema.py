@@ -188,7 +188,7 @@ class TrainConfig(Section):
     log_every: PositiveInt = 50
     """In steps."""
     valid_every: PositiveInt | None = None
-    """In steps. Under `max_time`, by default the clock decides."""
+    """In steps. Under `max_time`, by default the clock decides, unless the budget holds very many epochs."""
     save_every: PositiveInt = 5000
     """Steps between checkpoints. Each validation writes one too."""
     save_interval: Duration = 300

@@ -110,7 +110,7 @@ class Translator:
         self, lines: Iterable[str], options: Options, first_line: int, progress: Progress | None, scored: bool
     ) -> list[list[Translation]]:
         tagged = [self.tokenizer.split_tag(line) for line in _clean(lines)]
-        readings = [Reading.of(text, self.source_lang, self.tokenizer) for _, text in tagged]
+        readings = [Reading.of(text, self.source_lang, self.tokenizer, self.info.stand_ins) for _, text in tagged]
         split = split_lines([reading.text for reading in readings], self.source_lang, self.info.limits, self.tokenizer)
         parts = [segments if reading.text else [] for reading, segments in zip(readings, split, strict=True)]
         sources = [

@@ -31,6 +31,7 @@ class ModelInfo:
     length_ratio: float  # target pieces per source piece in training
     beam: int
     length_penalty: float
+    stand_ins: bool = False  # whether it has learnt to copy what stands for an address
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from itertools import count
 
 # A URL ends at a space or a quotation mark, or where a script without spaces goes on. Brackets in it come in pairs.
 IN_URL = r"""[^\s<>"'()\[\]«»\u2000-\u206f\u0e00-\u0eff\u2e80-\ud7ff\uff00-\uffef]"""
-URL = rf"(?a:\b)(?:https?://|ftp://|www\.)(?:{IN_URL}|\({IN_URL}*\)|\[{IN_URL}*\])+(?<![.,;:!?،।])"
-EMAIL = r"(?a:(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+)"
+URL = rf"(?a:\b)(?:https?://|ftp://|www\.)(?:{IN_URL}|'(?=\w)|\({IN_URL}*\)|\[{IN_URL}*\])+(?<![.,;:!?،।])"
+LATIN = r"[0-9A-Za-z_\u00c0-\u024f]"
+EMAIL = rf"(?<!{LATIN}){LATIN}(?:{LATIN}|[.+'-]){{0,63}}@(?:{LATIN}|-)+(?:\.(?:{LATIN}|-)+)+"
 ADDRESS = re.compile(f"{URL}|{EMAIL}", re.IGNORECASE)
 STAND_IN = re.compile(r"@\d+")
 

@@ -5,9 +5,10 @@ import re
 from nmt.text.languages import language_code
 from nmt.text.tokenizer import JointTokenizer
 
-WORD = re.compile(r"(?<!\S)([^\w\s]*)((?:[^\W\d_]|['’-](?=\w))+)(?=[^\w\s]*(?!\S))")  # so no part of a code or address
+# A word, after its opening punctuation. It is no part of an address, a tag, a {PLACEHOLDER} or a code.
+WORD = re.compile(r"(?<!\S)([^\w\s{<&%$#@]*)((?:[^\W\d_]|['’-](?=\w))+)(?=[^\w\s]*(?!\S))")
 LEAST_WORDS = 2
-LEAST_SAVING = 0.25  # of a line's pieces. Names and acronyms are no shorter in another case, so they stay as they are.
+LEAST_SAVING = 0.25  # of a line's pieces. A line of unknown names is no shorter in another case, and stays.
 DOTTED_I = {"tr", "az"}  # where I and i are not the same letter
 
 

@@ -15,10 +15,10 @@ class Reading:
     capitals: bool = False
 
     @classmethod
-    def of(cls, line: str, lang: str, tokenizer: Tokenizer) -> Self:
+    def of(cls, line: str, lang: str, tokenizer: Tokenizer, stand_ins: bool) -> Self:
         if not isinstance(tokenizer, JointTokenizer):  # an imported model translates as it does in Transformers
             return cls(line, {})
-        hidden, addresses = hide_addresses(line)
+        hidden, addresses = hide_addresses(line) if stand_ins else (line, {})
         if hidden in addresses:  # nothing to translate
             return cls("", addresses)
         text = usual_case(hidden, lang, tokenizer)

@@ -83,7 +83,7 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
         pick("train.batch_tokens", open_batch, "about 100 updates an epoch")
 
     # The shape
-    if not all(model[key] for key in SIZES):
+    if not tuning:
         fitting = [
             preset
             for preset, shape in PRESETS.items()
@@ -110,7 +110,9 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
     # The more often the model will see each pair, the more it is kept from learning them by heart.
     epochs = tokens_afforded(sizes) / epoch_tokens
     consistency = 1.5 if epochs >= MANY_EPOCHS and model["dropout"] != 0 else 0
-    consistency = pick("train.consistency", consistency, f"it pays from {MANY_EPOCHS} epochs, with dropout")
+    consistency = pick(
+        "train.consistency", consistency, f"it pays, with dropout, from {MANY_EPOCHS} single-pass epochs"
+    )
     tokens = tokens_afforded(sizes, passes=2 if consistency else 1)
     epochs = tokens / epoch_tokens
     dropout = min(0.3, max(0.0, 0.055 * math.log2(epochs / 2))) * (0.8 if consistency else 1)
@@ -120,7 +122,8 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
     pick("train.noise", 0.1, "teaches untidy input, and copying numbers, names and addresses")
 
     # The optimizer
-    batch = pick("train.batch_tokens", _power_of_two(tokens / 4000, 1024, largest_batch), "about 4,000 updates in all")
+    batch = _power_of_two(min(tokens / 4000, epoch_tokens / (100 if tuning else 25)), 1024, largest_batch)
+    batch = pick("train.batch_tokens", batch, "about 4,000 updates in all, and many in each epoch")
     steps = math.ceil(tokens / batch)
     micro_batch = 2 * batch if on_gpu else _power_of_two(2**20 / d_model / (2 if consistency else 1), 1024, 8192)
     pick("train.micro_batch_tokens", micro_batch, "shrinks if memory runs out" if on_gpu else "bounds the memory")
@@ -138,9 +141,12 @@ def choose(config: Config, vocab_size: int, epoch_tokens: int, flops: float, on_
     pick("train.warmup_steps", warmup, f"of about {steps:,} steps")
 
     # Validation and search
+    often, least = (2, 20) if tuning else (20, 200)  # at most so many epochs apart, and at least so many steps
+    if epochs > 10 * often:
+        interval = min(5000, max(least, math.ceil(often * epoch_tokens / batch)))
+        pick("train.valid_every", interval, "often enough to stop once the model has learnt all it can")
     if not train["max_time"]:
-        interval = min(5000, max(20 if tuning else 200, math.ceil(steps / 10)))
-        pick("train.valid_every", interval, "about ten validations")
+        pick("train.valid_every", min(5000, max(least, math.ceil(steps / 10))), "about ten validations")
     if tokens < LONG_RUN and not tuning:
         pick("decode.length_penalty", 1, "in a longer run it would be tuned on the validation set")
     return Config.model_validate(settings), reasons

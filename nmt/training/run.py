@@ -179,7 +179,7 @@ def _train(
 
 def _tunes_search(config: Config, data: Prepared) -> bool:
     enough = len(data.valid.sources) >= LEAST_TUNING_LINES
-    return config.decode.length_penalty is None and config.decode.beam > 1 and enough
+    return config.decode.length_penalty is None and config.decode.beam > 1 and enough and not config.train.init_from
 
 
 def _closing_cost(config: Config, data: Prepared, validator: Validator) -> float:

@@ -74,4 +74,6 @@ def model_info(config: Config, data: Prepared, parent: StoredModel | None) -> Mo
         ratio, penalty = max(ratio, parent.info.length_ratio), parent.info.length_penalty
     if config.decode.length_penalty is not None:
         penalty = config.decode.length_penalty
-    return ModelInfo(config.data.source_lang, config.data.target_lang, limits, ratio, config.decode.beam, penalty)
+    stand_ins = bool(config.train.noise or (parent and parent.info.stand_ins))
+    languages = config.data.source_lang, config.data.target_lang
+    return ModelInfo(*languages, limits, ratio, config.decode.beam, penalty, stand_ins)

@@ -85,7 +85,7 @@ class Validator:
             return translate_shared(trial, pairs, self.ranks, pause, model.info.beam)
 
         short = sum(map(len, translate(1.0))) < sum(map(len, pairs.targets))
-        tried = dict.fromkeys([1.0, *(LONGER if short else SHORTER), model.info.length_penalty])  # a parent has its own
+        tried = (1.0, *(LONGER if short else SHORTER))
         bleu = {penalty: self.metrics.bleu(translate(penalty), pairs.targets) for penalty in tried}
         log.info("Validation BLEU by length penalty: %s", ", ".join(f"{bleu[each]:.2f} at {each:g}" for each in bleu))
         return max(bleu, key=bleu.__getitem__)

@@ -34,11 +34,12 @@ eole:
 
 # Each is a list of `--set` overrides of the configuration, whose own budget is dropped.
 nmt:
-  defaults: [train.max_epochs=1.5]
+  tiny: [train.max_epochs=1.5, train.weight_decay=0.1]
   shallow-muon:
     - model.encoder_layers=3
     - model.decoder_layers=1
     - train.max_epochs=1.7
     - train.batch_tokens=2048
     - train.lr=0.018
+    - train.weight_decay=0.1
     - train.valid_every=1000

@@ -26,7 +26,7 @@ CHANGES = {
 SPANS = {
     "Numbers": ["47", "308", "1969", "2024", "7351", "90210", "604118", "A320"],
     "Names": ["Okonkwo", "Lindqvist", "Nakamura", "Fitzgerald", "Kowalczyk", "Ouagadougou", "Valparaiso", "Quixote"],
-    "Addresses": ["www.example.com", "https://example.org/docs/index", "info@example.net", "http://example.com/?id=42"],
+    "Stand-ins": ["@1"],  # what the model sees of an address; one that it drops is put at the end of the line
 }
 
 

@@ -52,6 +52,9 @@ class NmtRuns:
             **{f"model.{key}": size for key, size in PRESETS[args.preset].items()},
             "model.dropout": DROPOUT,
             "train.batch_tokens": args.batch_tokens,
+            "train.consistency": 0,  # the same work for each token as the peers do
+            "train.noise": 0,
+            "decode.length_penalty": 1,
             "train.max_time": "",
             "train.max_epochs": "",
             "train.valid_every": 10**9,  # at the end only

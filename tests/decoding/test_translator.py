@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from nmt import Translator
-from nmt.decoding.joining import Translation
+from nmt.decoding.joining import Translation, join
 from nmt.decoding.options import Options
 from nmt.errors import RunError, UserError
 from nmt.text.tokenizer import BOS, EOS, PAD, UNK
@@ -168,7 +168,7 @@ def test_nbest_of_a_split_line_holds_the_best_combinations(trained):
     assert [translation.text for translation in found] == [" ".join(part.text for part in parts) for parts in every[:4]]
 
 
-def test_joining_a_long_line_reads_each_score_only_a_few_times(trained):
+def test_joining_a_long_line_reads_each_score_only_a_few_times():
     reads = []
 
     class Counted(Translation):
@@ -178,7 +178,7 @@ def test_joining_a_long_line_reads_each_score_only_a_few_times(trained):
             return self[2]
 
     segments = [[Counted("a", -1, -1), Counted("b", -2, -2 - abs(at - 7))] for at in range(500)]
-    best, second = trained._join(segments, Options(beam=2, length_penalty=1, nbest=2))
+    best, second = join(segments, " ", Options(beam=2, length_penalty=1, nbest=2))
     assert (best.text.split(), second.text.split()) == (["a"] * 500, ["a"] * 7 + ["b"] + ["a"] * 492)
     assert len(reads) < 10 * len(segments)
 

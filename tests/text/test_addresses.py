@@ -1,6 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
+from nmt import Translator
+from nmt.model.storage import load_model, save_model
 from nmt.text.addresses import hide_addresses, show_addresses
+from nmt.text.reading import Reading
 
 
 @pytest.mark.parametrize(
@@ -11,6 +16,7 @@ from nmt.text.addresses import hide_addresses, show_addresses
         ("Read 'http://example.org/Cat_(animal)' now", "Read '@1' now"),
         ("请访问https://example.org/zh查看。", "请访问@1查看。"),
         ("[https://example.org/München?a[0]=1] «www.example.org»", "[@1] «@2»"),
+        ("'o'brien@example.org', müller@example.de, www.example.org/Moore's_law", "'@1', @2, @3"),
         ("Follow @1 at www.example.org", "Follow @1 at @2"),
         ("Awww. 3 @ 4.50, e.g. file.txt", "Awww. 3 @ 4.50, e.g. file.txt"),
     ],
@@ -27,9 +33,17 @@ def test_each_address_appears_once_whatever_the_model_does():
     assert show_addresses("an @2 @2", addresses).split() == ["an", "b@example.org", "a@example.org"]
 
 
-def test_translations_keep_their_addresses(cli, trained_run, sample):
+def test_a_model_that_never_saw_a_stand_in_is_given_none(trained_run):
+    translator = Translator.load(trained_run)
+    assert not translator.info.stand_ins
+    assert Reading.of("See www.example.org", "en", translator.tokenizer, False).text == "See www.example.org"
+
+
+def test_translations_keep_their_addresses(cli, trained_run, sample, tmp_path):
+    model = load_model(trained_run)
+    save_model(replace(model, info=replace(model.info, stand_ins=True)), tmp_path)
     url, line = "https://example.org/A?b=c", (sample / "test.en").read_text("utf-8").splitlines()[0]
-    result = cli("translate", "--model", trained_run, input=f"{url}\n{line} {url}\n{line.upper()} {url}\n")
+    result = cli("translate", "--model", tmp_path, input=f"{url}\n{line} {url}\n{line.upper()} {url}\n")
     alone, plain, loud = result.stdout.splitlines()
     assert alone == url
     assert plain.count(url) == loud.count(url) == 1

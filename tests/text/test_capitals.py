@@ -42,6 +42,10 @@ def test_an_address_in_a_headline_keeps_its_case(tokenizer):
     assert usual_case("The Children Visit Their Teacher@Berlin.org", "en", tokenizer).endswith(" Teacher@Berlin.org")
 
 
+def test_a_placeholder_keeps_its_case(tokenizer):
+    assert usual_case("THE CHILDREN VISIT {TEACHER}.", "en", tokenizer) == "The children visit {TEACHER}."
+
+
 def test_a_corpus_in_capitals_is_read_in_capitals():
     shouting = train_tokenizer([line.upper() for line in LINES * 20], 400)
     assert usual_case(LINES[0].upper(), "en", shouting) == LINES[0].upper()

@@ -61,6 +61,12 @@ def test_only_a_long_run_learns_copying_and_tunes_its_search():
     assert long.decode.length_penalty is None
 
 
+def test_a_small_corpus_under_a_large_budget_is_validated_before_it_overfits():
+    shape = {"d_model": 128, "heads": 4, "ffn": 256, "encoder_layers": 4, "decoder_layers": 4}
+    train = chosen(50_000, GPU, model=shape, train={"max_time": "10m", "init_from": "parent"}).train
+    assert train.valid_every * train.batch_tokens < 3 * 50_000
+
+
 def test_the_languages_do_not_change_the_recipe():
     other = config(data={"source_lang": "ja", "target_lang": "gn", "train": {"file": "multi30k.tsv"}})
     assert choose(other, 8000, 500_000, **CPU)[1] == choose(config(), 8000, 500_000, **CPU)[1]

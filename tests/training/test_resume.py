@@ -142,11 +142,12 @@ def test_a_finished_run_prints_its_scores_and_touches_nothing(finished):
     assert finished.files() == before
 
 
-def test_a_finished_run_writes_its_model_again_if_it_is_gone(finished, undisturbed):
-    assert finished.progress.best_step == 50
-    shutil.rmtree(finished.model)
-    finished.train()
-    assert finished.outcome == undisturbed().outcome
+def test_a_finished_run_writes_its_model_again_if_it_is_gone(run):
+    run.train("train.valid_every=50")  # so that the last step is the best
+    before = run.outcome
+    shutil.rmtree(run.model)
+    run.train("train.valid_every=50")
+    assert run.outcome == before
 
 
 def test_the_last_weights_replace_an_earlier_best_model_that_is_gone(run):

@@ -42,3 +42,4 @@ def test_a_run_with_noise_and_consistency_resumes_exactly(run, undisturbed):
     run.train(*settings, before=sabotage.signal_in(sabotage.STEP, 17, 15), status=143)
     run.train(*settings)
     assert run.outcome == undisturbed(*settings).outcome != undisturbed().outcome
+    assert Translator.load(run.path).info.stand_ins
