@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Downloads a corpus into data/NAME and checks it: scripts/get_data.sh multi30k|tatoeba|wmt14
+# Downloads a corpus into data/NAME and checks it: scripts/get_data.sh multi30k|multi30k-tok|tatoeba|wmt14
 # NMT_DATA_URL names a mirror that holds the files of downloads.txt side by side.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -37,9 +37,9 @@ sacrebleu_set() { # TEST_SET NAME
 
 corpus=$*
 case $corpus in
-multi30k | tatoeba) ;;
+multi30k | multi30k-tok | tatoeba) ;;
 wmt14) command -v sacrebleu >/dev/null || fail 2 "the WMT test sets come through sacrebleu: run scripts/install.sh first" ;;
-*) fail 2 "name one corpus: multi30k, tatoeba or wmt14" ;;
+*) fail 2 "name one corpus: multi30k, multi30k-tok, tatoeba or wmt14" ;;
 esac
 
 mkdir -p "$root/data/$corpus"
@@ -62,4 +62,4 @@ wmt14)
     ;;
 esac
 cd "$root"
-echo "data/$corpus is ready. Train on it with: nmt train --config" configs/"$corpus"-*.yaml >&2
+echo "data/$corpus is ready. Train on it with: nmt train --config" configs/"$corpus"-??-??.yaml >&2

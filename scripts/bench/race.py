@@ -26,7 +26,11 @@ from nmt.text.lines import read_lines
 from nmt.text.metrics import Metrics
 
 BEAM = 5
-SPLITS = ("valid", "test")
+
+
+def splits(folder: Path) -> list[str]:
+    """A corpus need not have a validation set."""
+    return [split for split in ("valid", "test") if (folder / f"{split}.source").exists()]
 
 
 def race_nmt(name: str, recipe: list[str], args: argparse.Namespace, folder: Path) -> dict[str, float]:
@@ -34,7 +38,7 @@ def race_nmt(name: str, recipe: list[str], args: argparse.Namespace, folder: Pat
     unset = [f"{key}=" for key in ("data.test", "train.max_time", "train.max_steps", "train.max_epochs")]
     settings = [*args.set, *unset, *recipe, f"run_dir={model.path}", f"device={device}"]
     done = nmt("train", "--config", args.config, *(f"--set={each}" for each in settings))
-    for split in SPLITS:
+    for split in splits(folder):
         files = ["--input", folder / f"{split}.source", "--output", folder / f"{split}.output"]
         nmt("translate", "--model", model.path, *files, "--beam", BEAM, "--device", device)
     in_steps = json.loads(model.metrics.read_text().splitlines()[-1])["seconds"]
@@ -52,7 +56,7 @@ def race_eole(eole: Eole, recipe: dict[str, Any], max_length: int) -> dict[str, 
     data = {"transforms": list(transforms), "transforms_configs": transforms}
     bucket = {"training": {"bucket_size": min(pairs, BUCKET_PAIRS)}}
     done = eole.train(recipe["preset"], data, bucket, recipe["config"])
-    for split in SPLITS:
+    for split in splits(eole.folder):
         eole.translate(f"{split}.source", f"{split}.output", BEAM, recipe.get("predict", {}))
     return {"seconds": tokenizer.seconds + done.seconds}
 
@@ -81,7 +85,7 @@ def show(result: dict[str, Any]) -> None:
             entrant["name"],
             f"{entrant['seconds']:,.1f}",
             f"{entrant['between_steps_seconds']:.1f}" if entrant["tool"] == "nmt" else "",
-            *(f"{entrant[f'{split}_bleu']:.2f}" for split in SPLITS),
+            *(f"{entrant[key]:.2f}" if key in entrant else "" for key in ("valid_bleu", "test_bleu")),
             "yes" if entrant["reached"] else "no",
         ]
         for entrant in result["entrants"]
@@ -97,11 +101,12 @@ def show(result: dict[str, Any]) -> None:
 
 def benchmark(args: argparse.Namespace, folder: Path) -> None:
     data, recipes = load_config(args.config, args.set).data, choose_recipes(args.recipes, args.only)
-    if not (data.valid and data.test):
-        raise UserError(f"{args.config}: the race needs `data.valid` and `data.test`; set both")
+    if not data.test:
+        raise UserError(f"{args.config}: the race needs `data.test`; set it")
     metrics = Metrics(data.target_lang)
     for split, corpora in {"train": data.train, "valid": [data.valid], "test": [data.test]}.items():
-        write_pairs(folder / split, text_pairs(data, *corpora))
+        if all(corpora):
+            write_pairs(folder / split, text_pairs(data, *corpora))
     names = sorted({tool for tool, _, _ in recipes} - {"nmt"})
     peers = find_peers(names, args.install)
     machine = worker(sys.executable, "machine", {"device": args.device}, folder, tuned=True)
@@ -115,10 +120,10 @@ def benchmark(args: argparse.Namespace, folder: Path) -> None:
             entrant = race_eole(eole, recipe, data.max_length)
         else:
             continue
-        for split in SPLITS:
+        for split in splits(folder):
             output, references = (list(read_lines(folder / f"{split}.{side}")) for side in ("output", "target"))
             entrant[f"{split}_bleu"] = metrics.bleu(output, references)
-        note(f"{name}: {entrant['seconds']:,.1f} s, BLEU {entrant['valid_bleu']:.2f} and {entrant['test_bleu']:.2f}")
+        note(f"{name}: {entrant['seconds']:,.1f} s, test BLEU {entrant['test_bleu']:.2f}")
         reached = entrant["test_bleu"] >= args.target
         result["entrants"].append({"tool": tool, "name": name, "recipe": recipe, **entrant, "reached": reached})
         result["nmt_ratio"] = best_ratio(result["entrants"])

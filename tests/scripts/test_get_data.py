@@ -35,7 +35,7 @@ def write_stand_in(path, sample):
             for lang in ("en", "de"):
                 archive.add(sample / f"valid.{lang}", f"{ARCHIVES[path.name]}.{lang}")
     else:
-        path.write_bytes(gzip.compress(b"A line.\n"))
+        path.write_bytes(gzip.compress(b"A line.\n") if path.suffix == ".gz" else b"a line .\n")
 
 
 @pytest.fixture
@@ -44,6 +44,7 @@ def project(tmp_path, sample):
     for folder in ("scripts", "mirror", ".venv/bin"):
         (tmp_path / folder).mkdir(parents=True)
     shutil.copy(ROOT / "scripts/get_data.sh", tmp_path / "scripts")
+    shutil.copytree(ROOT / "configs", tmp_path / "configs")
     (tmp_path / ".venv/bin/sacrebleu").write_text('#!/bin/sh\necho "$@"\n')
     (tmp_path / ".venv/bin/sacrebleu").chmod(0o755)
     with (tmp_path / "scripts/downloads.txt").open("w") as table:
@@ -65,13 +66,14 @@ def get_data(project):
         server.shutdown()
 
 
-@pytest.mark.parametrize("config", ["multi30k-en-de", "tatoeba-en-fr", "wmt14-en-de"])
+@pytest.mark.parametrize("config", ["multi30k-en-de", "multi30k-tok-en-de", "tatoeba-en-fr", "wmt14-en-de"])
 def test_it_fetches_what_the_configuration_reads_and_only_once(project, get_data, config):
-    name = config.split("-")[0]
+    name = config.rsplit("-", 2)[0]
     first, second = get_data(name), get_data(name)
     assert (first.returncode, second.returncode) == (0, 0), first.stderr + second.stderr
     assert "Downloading http://127.0.0.1" in first.stderr
     assert "Downloading" not in second.stderr
+    assert second.stderr.endswith(f"nmt train --config configs/{config}.yaml\n")
     data = load_config(ROOT / "configs" / f"{config}.yaml").data
     for corpus in filter(None, [*data.train, data.valid, data.test]):
         assert list(read_pairs(corpus.under(project / data.root), data.source_lang, data.target_lang))
@@ -91,7 +93,7 @@ def test_a_wrong_or_missing_download_is_not_kept(project, get_data):
 def test_an_unknown_corpus_is_refused(get_data):
     result = get_data("europarl")
     assert result.returncode == 2
-    assert "multi30k, tatoeba or wmt14" in result.stderr
+    assert "multi30k, multi30k-tok, tatoeba or wmt14" in result.stderr
 
 
 @pytest.mark.skipif("NMT_CORPORA" not in os.environ, reason="needs the corpora")
@@ -99,3 +101,12 @@ def test_the_checksums_are_those_of_multi30k():
     folder = Path(os.environ["NMT_CORPORA"]) / "multi30k"
     listed = {Path(address).name: checksum for corpus, _, checksum, address in DOWNLOADS if corpus == "multi30k"}
     assert listed == {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.glob("*.gz")}
+
+
+@pytest.mark.skipif("NMT_CORPORA" not in os.environ, reason="needs the corpora")
+def test_the_checksums_are_those_of_tokenised_multi30k():
+    listed = {Path(address).name: checksum for corpus, _, checksum, address in DOWNLOADS if corpus == "multi30k-tok"}
+    assert len(listed) == 6
+    for name, checksum in listed.items():
+        packed = Path(os.environ["NMT_CORPORA"]) / "multi30k-tok" / f"{name.replace('.lc.norm.tok', '')}.gz"
+        assert checksum == hashlib.sha256(gzip.decompress(packed.read_bytes())).hexdigest()
