@@ -1,4 +1,4 @@
-# The entrants of `run.sh race` on KFTT, with 30 minutes each. recipes.yaml explains the keys.
+# The entrants of `run.sh race` on KFTT, with 30 minutes each on one core. recipes.yaml explains the keys.
 
 eole:
   cosine:
