@@ -9,7 +9,7 @@ eole:
         embeddings: {position_encoding_type: Rotary, normalize: true}
         rope_config: {rotary_interleave: false}
       training:
-        train_steps: 6400 # Eole has no time budget: this takes 30 to 34 minutes of one core
+        train_steps: 6400 # Eole has no time budget: these steps take about 34 minutes of one core
         batch_size: 2048
         decay_method: cosine
         learning_rate: 0.004
