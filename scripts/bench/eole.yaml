@@ -2,6 +2,7 @@
 seed: 1
 src_vocab: eole.vocab
 src_vocab_size: 1000000 # no cap: the vocabulary file decides
+tgt_vocab_size: 1000000
 share_vocab: true
 data:
   corpus_1: {path_src: train.source, path_tgt: train.target}

@@ -1,5 +1,6 @@
-"""Configuring and running Eole, in a folder that holds train.source, train.target and eole.vocab."""
+"""Configuring and running Eole, in a folder that holds train.source and train.target."""
 
+import json
 import shutil
 from dataclasses import dataclass
 from functools import reduce
@@ -26,6 +27,12 @@ class Eole:
     folder: Path
     device: str
     precision: str
+
+    def learn_vocabulary(self, name: str, sides: list[str], size: int, options: dict[str, Any]) -> float:
+        """Write NAME.model and NAME.vocab with these SentencePiece options, and return the seconds that it took."""
+        options = {"input": [f"train.{side}" for side in sides], "vocab_size": size, **options}
+        script = HERE / "workers" / "eole_tokenizer.py"
+        return run(self.python, script, name, json.dumps(options), folder=self.folder).seconds
 
     def train(self, preset: Preset, *overrides: dict[str, Any]) -> Finished:
         shape = PRESETS[preset]

@@ -26,6 +26,7 @@ def new_parser(name: str, description: str | None, *, corpus: bool) -> argparse.
         parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as for `nmt train`")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure there")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the models and outputs in this new folder")
     parser.add_argument("--no-install", dest="install", action="store_false", help="skip the peers that are missing")
     return parser
 
@@ -36,9 +37,14 @@ def start(parser: argparse.ArgumentParser, benchmark: Callable[[argparse.Namespa
     if args.json and not args.json.parent.is_dir():
         parser.error(f"--json {args.json}: name a file in a folder that exists")
     BENCH_DIR.mkdir(parents=True, exist_ok=True)
+    if args.keep:
+        try:
+            args.keep.mkdir(parents=True)  # an old run in it would be resumed, and its time would be wrong
+        except OSError as error:
+            parser.error(f"--keep {args.keep}: {error.strerror}; name a new folder")
     try:
-        with TemporaryDirectory(prefix="scratch-", dir=BENCH_DIR) as folder:
-            benchmark(args, Path(folder))
+        with TemporaryDirectory(prefix="scratch-", dir=BENCH_DIR) as scratch:
+            benchmark(args, (args.keep or Path(scratch)).resolve())
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -16,7 +16,7 @@ from corpora import text_pairs, write_pairs
 from eole_cli import BUCKET_PAIRS, Eole
 from options import new_parser, start
 from peers import find_peers, versions
-from processes import HERE, nmt, run, worker
+from processes import HERE, nmt, worker
 from report import note, print_setting, print_table, write_json
 
 from nmt.config.load import load_config
@@ -48,17 +48,24 @@ def race_nmt(name: str, recipe: list[str], args: argparse.Namespace, folder: Pat
 
 def race_eole(eole: Eole, recipe: dict[str, Any], max_length: int) -> dict[str, float]:
     pairs = sum(1 for _ in read_lines(eole.folder / "train.source"))
-    tokenizer = run(eole.python, HERE / "workers" / "eole_tokenizer.py", recipe["vocab_size"], folder=eole.folder)
+    sizes, options = recipe["vocab_size"], recipe.get("sentencepiece", {})
+    if joint := isinstance(sizes, int):
+        source = target = "joint"
+        seconds = eole.learn_vocabulary("joint", ["source", "target"], sizes, options)
+    else:
+        source, target = "source", "target"
+        seconds = sum(eole.learn_vocabulary(side, [side], sizes[side], options) for side in (source, target))
+    vocabularies = {"src_vocab": f"{source}.vocab", "tgt_vocab": f"{target}.vocab", "share_vocab": joint}
     transforms = {
-        "sentencepiece": {"src_subword_model": "eole.model", "tgt_subword_model": "eole.model"},
+        "sentencepiece": {"src_subword_model": f"{source}.model", "tgt_subword_model": f"{target}.model"},
         "filtertoolong": {"src_seq_length": max_length, "tgt_seq_length": max_length},
     }
-    data = {"transforms": list(transforms), "transforms_configs": transforms}
+    data = {"transforms": list(transforms), "transforms_configs": transforms, "model": {"share_embeddings": joint}}
     bucket = {"training": {"bucket_size": min(pairs, BUCKET_PAIRS)}}
-    done = eole.train(recipe["preset"], data, bucket, recipe["config"])
+    done = eole.train(recipe["preset"], vocabularies, data, bucket, recipe["config"])
     for split in splits(eole.folder):
         eole.translate(f"{split}.source", f"{split}.output", BEAM, recipe.get("predict", {}))
-    return {"seconds": tokenizer.seconds + done.seconds}
+    return {"seconds": seconds + done.seconds}
 
 
 def choose_recipes(path: Path, only: list[str] | None) -> list[tuple[str, str, Any]]:
