@@ -15,7 +15,7 @@ eole:
         embeddings: {word_vec_size: 192, position_encoding_type: Rotary, normalize: true}
         rope_config: {rotary_interleave: false}
       training:
-        train_steps: 13500 # Eole has no time budget: these steps take about 30 minutes
+        train_steps: 13500 # Eole has no time budget: these steps take about 34 minutes
         batch_size: 2048
         bucket_size: 440288 # the whole corpus, as Eole shuffles only within a bucket
         decay_method: cosine
@@ -26,7 +26,7 @@ eole:
         label_smoothing: 0
         param_init_method: normal
         param_init: 0.07
-    predict: {block_ngram_repeat: 3}
+    predict: {ratio: 2.0, alpha: 1.1, block_ngram_repeat: 3}
 
 nmt:
   default: [train.max_time=30m]
