@@ -1,4 +1,4 @@
-"""Configuring and running Eole, in a folder that holds train.source and train.target."""
+"""Configuring and running Eole, in a folder that holds train.source, train.target and the vocabulary."""
 
 import json
 import shutil

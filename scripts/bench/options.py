@@ -26,13 +26,13 @@ def new_parser(name: str, description: str | None, *, corpus: bool) -> argparse.
         parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="as for `nmt train`")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure there")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the models and outputs in this new folder")
     parser.add_argument("--no-install", dest="install", action="store_false", help="skip the peers that are missing")
     return parser
 
 
 def start(parser: argparse.ArgumentParser, benchmark: Callable[[argparse.Namespace, Path], None]) -> None:
     """Run a benchmark with its arguments and a scratch folder."""
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the work files in this new folder")
     args = parser.parse_args()
     if args.json and not args.json.parent.is_dir():
         parser.error(f"--json {args.json}: name a file in a folder that exists")

@@ -1,4 +1,4 @@
-# The entrants of `run.sh race` on KFTT, with 30 minutes each on two cores. recipes.yaml explains the keys.
+# The entrants of `run.sh race` on KFTT, for a budget of 30 minutes on two cores. recipes.yaml explains the keys.
 
 eole:
   cosine:
