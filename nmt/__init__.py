@@ -8,17 +8,34 @@ if TYPE_CHECKING:
     from nmt.evaluation.scoring import evaluate
     from nmt.inspection.attention import attention_maps
     from nmt.training.run import train
-    from nmt.translation.files import score_file, translate_file
+    from nmt.translation.files import translate_file
+    from nmt.translation.glossary import Glossary
+    from nmt.translation.memory import Memory
+    from nmt.translation.pair_files import align_file, score_file
     from nmt.translation.translator import Translator
 
-__all__ = ["Translator", "UserError", "attention_maps", "evaluate", "score_file", "train", "translate_file"]
+__all__ = [
+    "Glossary",
+    "Memory",
+    "Translator",
+    "UserError",
+    "align_file",
+    "attention_maps",
+    "evaluate",
+    "score_file",
+    "train",
+    "translate_file",
+]
 
 _HOMES = {
+    "Glossary": "nmt.translation.glossary",
+    "Memory": "nmt.translation.memory",
     "Translator": "nmt.translation.translator",
     "UserError": "nmt.errors",
+    "align_file": "nmt.translation.pair_files",
     "attention_maps": "nmt.inspection.attention",
     "evaluate": "nmt.evaluation.scoring",
-    "score_file": "nmt.translation.files",
+    "score_file": "nmt.translation.pair_files",
     "train": "nmt.training.run",
     "translate_file": "nmt.translation.files",
 }

@@ -10,6 +10,7 @@ from typing import Annotated, TextIO
 import typer
 
 from nmt.cli import (
+    align,
     attention,
     compile,
     doctor,
@@ -39,6 +40,7 @@ for command in (
     evaluate.evaluate,
     prepare.prepare,
     score.score,
+    align.align,
     report.report,
     attention.attention,
     inspect.inspect,

@@ -47,6 +47,8 @@ Raw = Annotated[bool, typer.Option("--raw", help="The model's own output: no pro
 Protect = Annotated[
     list[str] | None, typer.Option(metavar="REGEX", help="More text to carry through unchanged. May be repeated.")
 ]
+GlossaryFile = Annotated[Path | None, file_option("Terms and their required translations: CSV, TSV, xlsx or TBX.")]
+MemoryFile = Annotated[Path | None, file_option("Translations to reuse for exact matches, in any corpus format.")]
 Tag = Annotated[str | None, typer.Option(help="The tag of a training corpus, to translate in its manner.")]
 SourceLang = Annotated[str | None, typer.Option(metavar="LANG", help="The source language, if the model has several.")]
 TargetLang = Annotated[str | None, typer.Option(metavar="LANG", help="The target language, if the model has several.")]

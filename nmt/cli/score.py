@@ -42,7 +42,7 @@ def score(
     Example:
       nmt score --model runs/en-de --source crawl.en --target crawl.de
     """
-    from nmt.translation.files import score_file
+    from nmt.translation.pair_files import score_file
 
     given: dict[str, Any] = {"corpus": corpus, "columns": split_columns(columns), "encoding": encoding}
     given |= {"source_lang": source_lang, "target_lang": target_lang}

@@ -10,7 +10,9 @@ from nmt.cli.options import (
     Device,
     Encoding,
     Format,
+    GlossaryFile,
     LengthPenalty,
+    MemoryFile,
     Models,
     Precision,
     Protect,
@@ -33,7 +35,7 @@ def translate(
         Path, typer.Option(readable=False, help="Written once whole; a stopped job continues. May end in .gz.")
     ] = STANDARD,
     encoding: Encoding = "utf-8",
-    format: Annotated[Format, typer.Option(help="jsonl gives an object with scores for each line.")] = "text",
+    format: Annotated[Format, typer.Option(help="jsonl gives each line's scores, confidence and warnings.")] = "text",
     beam: Beam = None,
     nbest: Annotated[int, typer.Option(min=1, help="Translations for each line, best first.")] = 1,
     length_penalty: LengthPenalty = None,
@@ -47,6 +49,9 @@ def translate(
     tag: Tag = None,
     raw: Raw = False,
     protect: Protect = None,
+    glossary: GlossaryFile = None,
+    memory: MemoryFile = None,
+    alignment: Annotated[bool, typer.Option("--alignment", help="Add word links to --format jsonl.")] = False,
     precision: Precision = "auto",
     device: Device = "auto",
 ) -> None:
@@ -64,4 +69,5 @@ def translate(
     options: dict[str, Any] = (
         search | sampling | languages | {"raw": raw, "protect": protect, "device": device, "precision": precision}
     )
+    options |= {"glossary": glossary, "memory": memory, "alignment": alignment}
     translate_file(models, input, output, encoding=encoding, format=format, **options)

@@ -27,6 +27,7 @@ FORMATS = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "json"),
     ".parquet": "parquet",
     ".tmx": "tmx",
+    ".tbx": "tbx",
     **dict.fromkeys([".xlf", ".xliff", ".sdlxliff"], "xliff"),
     ".po": "po",
     **dict.fromkeys([".xml", ".sgm"], "wmt"),

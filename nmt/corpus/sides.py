@@ -86,6 +86,7 @@ class Sides:
     source_lang: str
     target_lang: str
     columns: tuple[str, str] | None = None
+    entries: bool = False  # whether the file is a glossary or a memory, whose texts may look like identifiers
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -131,13 +132,25 @@ class Sides:
         """Find the positions of the labels `source` and `target`, unless some label contains "lang"."""
         kinds = [set(words(label[:LONGEST_LABEL])) - FILLERS for label in labels]
         sources, targets = ([at for at, kind in enumerate(kinds) if kind and kind <= role] for role in ROLES)
+        if self.entries and [fold(label) for label in labels[:2]] == ["term", "translation"]:
+            return 0, 1
         if self.columns or any("lang" in fold(label) for label in labels) or not len(sources) == len(targets) == 1:
             return None
         return sources[0], targets[0]
 
+    def find_with_languages(self, labels: Sequence[str]) -> list[int] | None:
+        """Find the source, the target and their two languages, in a glossary whose every row names its languages."""
+        kinds = [set(words(label[:LONGEST_LABEL])) - FILLERS - {"string"} for label in labels]
+        texts = [[at for at, kind in enumerate(kinds) if kind and kind <= role] for role in ROLES]
+        languages = [
+            [at for at, kind in enumerate(kinds) if kind & role and kind & {"lang", "language"}] for role in ROLES
+        ]
+        found = [*texts, *languages]
+        return [each[0] for each in found] if self.entries and all(len(each) == 1 for each in found) else None
+
     def check_is_text(self, columns: Sequence[Sequence[str]], labels: Sequence[str], place: str) -> None:
         """Refuse two automatically chosen columns if the first values of one are not text."""
-        if self.columns or len(columns[0]) < 2:
+        if self.columns or self.entries or len(columns[0]) < 2:
             return
         for texts, others, label in zip(columns, reversed(columns), labels, strict=True):
             if kind := non_text_kind(texts) or ("keys or identifiers" if _mostly_keys(texts, others) else None):

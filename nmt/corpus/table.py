@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from nmt.corpus.pair import EXTRA_COLUMNS, HEADING, NO_DATA, UNTRANSLATED, Pair, make_pair
 from nmt.corpus.pair import Row as Translations
+from nmt.corpus.records import Record, record_pairs
 from nmt.corpus.sides import (
     FILLERS,
     LONGEST_LABEL,
@@ -47,6 +48,7 @@ class Layout(NamedTuple):
     target: int
     start: int  # the first row of data
     header: list[str] | None = None
+    languages: tuple[int, ...] = ()  # the columns in which each row names the languages of its two sides, if any
 
     @property
     def needed(self) -> int:
@@ -150,6 +152,9 @@ class Table:
     def by_header(self) -> Layout | None:
         """Find the layout from a header, if there is one. Language names take priority over `source` and `target`."""
         rows = [] if self._column_positions() else [cells for _, cells in self.head[:HEADER_ROWS]]
+        for index, cells in enumerate(rows):
+            if named := self.sides.find_with_languages(cells):
+                return Layout(named[0], named[1], index + 1, cells, tuple(named[2:]))
         by_language = (self.sides.find(cells, self._place(index)) for index, cells in enumerate(rows))
         for candidates in (by_language, map(self.sides.find_roles, rows)):
             for index, found in enumerate(candidates):
@@ -196,7 +201,7 @@ class Table:
             )
         start = self._skip_title(top) if self.titled else top
         first, *below = (cells for _, cells in self.head[start:])
-        if _names_columns(_filled(first), self.sides) or _alone_is_short(first, below):
+        if _names_columns(_filled(first), self.sides) or (_alone_is_short(first, below) and not self.sides.entries):
             raise ColumnsError(
                 f"{self._place(start)}: this looks like a header ({quote_labels(first)}), but it does not name both "
                 f"{self.sides.source_lang} and {self.sides.target_lang}; set `columns: [source, target]` to two of "
@@ -291,12 +296,24 @@ class Table:
             filled = {language: text for language, text in zip(positions, texts, strict=True) if text}
             yield Translations.of(filled, name, line, skipped)
 
+    def _records(self, layout: Layout) -> Iterator[Record]:
+        """Yield each row below the header, with its two texts labelled by the languages that it names."""
+        least_shifted, is_shifted = self._shift_test(layout)
+        last_above, columns = self.head[layout.start - 1][0], list(zip(layout.languages, layout[:2], strict=True))
+        for line, cells, skipped in dropwhile(lambda row: row[0] <= last_above, self.rows):
+            texts = {_cell(cells, language).strip(): _cell(cells, text) for language, text in columns}
+            shifted = len(cells) >= least_shifted and is_shifted(cells)
+            yield Record(line, texts, skipped or (EXTRA_COLUMNS if shifted else None))
+
     def pairs(self, layout: Layout) -> Iterator[Pair]:
         """Yield a pair for each row below any header. One that holds no data is marked as skipped."""
+        if layout.languages:
+            yield from record_pairs(self._records(layout), self.name, self.sides, "languages")
+            return
         if isinstance(self.sides, ManySides):
             yield from self._translations(layout, self.sides)
             return
-        name, (source_at, target_at, start, header) = self.name, layout
+        name, (source_at, target_at, start, header, _) = self.name, layout
         self._check_columns(layout)
         least_shifted, is_shifted = self._shift_test(layout)
         labels = [fold(header[source_at]), fold(header[target_at])] if header else []

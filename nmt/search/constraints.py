@@ -23,6 +23,7 @@ class Constraints(NamedTuple):
     required: tuple[Phrase, ...] = ()
     no_loops: bool = False
     no_digits: bool = False  # outside the required phrases
+    has_terms: bool = False  # some phrases are not in the source, and the model may find them very unlikely
 
     @property
     def length(self) -> int:

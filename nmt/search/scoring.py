@@ -6,7 +6,6 @@ import torch
 
 from nmt.model.batch import Batch, Rows
 from nmt.search.search_model import SearchModel, mixture
-from nmt.token_ids import PAD
 
 CHUNK = 256  # tokens whose logits exist at one time
 
@@ -19,8 +18,8 @@ def round_up(size: int) -> int:
 
 def forced_log_probs(
     models: Sequence[SearchModel], sources: list[list[int]], targets: list[list[int]], given: int = 0
-) -> list[float]:
-    """Return the log-probability of each target after its `given` first tokens, under the models' mixture."""
+) -> list[list[float]]:
+    """Return the log-probability of each token of each target after its `given` first, under the models' mixture."""
     sides = (Rows.one_per_row(side, round_up(max(map(len, side)))) for side in (sources, targets))
     batch = Batch(*sides).to(models[0].transformer.embedding.device)
     tokens, log_probs = batch.target.tokens, []
@@ -28,4 +27,5 @@ def forced_log_probs(
     for token, *states in zip(tokens.view(-1, 1).split(CHUNK), *chunks, strict=True):
         logits = mixture([model.logits(state) for model, state in zip(models, states, strict=True)])
         log_probs.append(logits.float().log_softmax(1).gather(1, token))
-    return torch.cat(log_probs).view_as(tokens).where(tokens != PAD, 0)[:, given:].sum(1).tolist()
+    rows = torch.cat(log_probs).view_as(tokens).tolist()
+    return [row[given : len(target)] for row, target in zip(rows, targets, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from threading import Lock
 from typing import Literal, NamedTuple
@@ -29,7 +30,9 @@ from nmt.token_ids import EOS, PAD
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 8192, 65536  # of source, in greedy search
 COMPILED_BATCH_TOKENS = 12  # for each feature of the model: wide layers need more rows to pay for reading their weights
 LENGTH_FACTOR, LENGTH_SLACK = 2, 10  # a translation's limit, from the length that its source predicts
-CONSTRAINED_BEAM = 4  # at least, so that there is room for several banks
+LEAST_BEAM = {"phrases": 4, "terms": 10}  # so that there is room for several banks. A term has one for each token
+# The most length penalty for a search with terms. With more, a translation rambles on to dilute an unlikely term.
+TERMS_PENALTY = 0.5
 IMPOSSIBLE = -1e4  # a logit whose probability is 0. Unlike -inf, it is safe to multiply by 0
 
 
@@ -44,9 +47,16 @@ class Request(NamedTuple):
     spaced: bool = True  # whether its target language has spaces between words
 
     @property
-    def kind(self) -> Literal["free", "bars", "phrases"]:
-        """Whether it has no constraints, only bars some tokens, or requires phrases."""
-        return "free" if not self.constraints else "phrases" if self.constraints.required else "bars"
+    def kind(self) -> Literal["free", "bars", "phrases", "terms"]:
+        """Whether it has no constraints, only bars some tokens, or requires phrases, which may be terms."""
+        if not self.constraints:
+            return "free"
+        return "terms" if self.constraints.has_terms else "phrases" if self.constraints.required else "bars"
+
+
+def _hypothesis(log_prob: float, tokens: list[int], options: Options) -> Hypothesis:
+    """Make a hypothesis with the score that these options give it."""
+    return Hypothesis(log_prob / (len(tokens) + 1) ** options.length_penalty, log_prob, tokens)
 
 
 def _for_search(model: StoredModel) -> Transformer:
@@ -111,7 +121,11 @@ class Searcher:
             results = {kind: iter(self.search(group, options, scored=scored)) for kind, group in groups.items()}
             return [next(results[kind]) for kind in kinds]
         constrained = any(request.constraints for request in requests)
-        beam = max(options.beam, CONSTRAINED_BEAM) if any(each.kind == "phrases" for each in requests) else options.beam
+        kind = requests[0].kind if requests else "free"
+        if kind == "terms" and options.nbest == 1 and options.length_penalty > TERMS_PENALTY:
+            found = self.search(requests, replace(options, length_penalty=TERMS_PENALTY), progress, scored)
+            return [[_hypothesis(best.log_prob, best.tokens, options)] for (best,) in found]
+        beam = max(options.beam, LEAST_BEAM.get(kind, 1))
         pruning = Pruning() if options.prune and options.nbest == 1 and not self.precision.plain else None
         shortlisted = pruning and not constrained and len(self.models) == 1 and self.device.type == "cpu"
         margin = pruning.margin if pruning and beam > 1 else None
@@ -138,8 +152,7 @@ class Searcher:
         marked = [[*request.start, *target] for request, target in zip(requests, targets, strict=True)]
         log_probs = self.score([request.source for request in requests], marked)
         return [
-            [Hypothesis(log_prob / len(target) ** options.length_penalty, log_prob, target[:-1])]
-            for log_prob, target in zip(log_probs, targets, strict=True)
+            [_hypothesis(log_prob, best.tokens, options)] for log_prob, (best,) in zip(log_probs, found, strict=True)
         ]
 
     def _sample(
@@ -188,8 +201,14 @@ class Searcher:
         self, sources: list[list[int]], targets: list[list[int]], progress: OnProgress | None = None
     ) -> list[float]:
         """Return the log-probability of each target, given its source and the marks that it starts with."""
+        return list(map(sum, self.score_tokens(sources, targets, progress)))
 
-        def score_batch(batch: list[int]) -> list[float]:
+    def score_tokens(
+        self, sources: list[list[int]], targets: list[list[int]], progress: OnProgress | None = None
+    ) -> list[list[float]]:
+        """Do what `score` does, for each token of each target."""
+
+        def score_batch(batch: list[int]) -> list[list[float]]:
             pairs = [sources[i] for i in batch], [targets[i] for i in batch]
             return forced_log_probs([model.scorer for model in self.models], *pairs, self.tokenizer.given_tokens)
 

@@ -35,6 +35,11 @@ def normalise(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
+def indentation(line: str) -> str:
+    """Return the spaces and tabs that a line starts with."""
+    return line[: len(line) - len(line.lstrip(" \t\u00a0\u3000"))]
+
+
 def _normalise_block(text: str) -> list[str]:
     """Apply `normalise` to each line. A search of the whole block for one character runs at the speed of memory."""
     for control in _CONTROLS:

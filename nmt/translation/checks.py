@@ -10,9 +10,10 @@ from nmt.search.beam import Hypothesis
 from nmt.text.languages import language_code, separates_words
 from nmt.text.sentences import Certainty, count_sentences
 from nmt.translation.numbers import Missing, check_numbers, same_numbers
-from nmt.translation.segment import Segment, Span, mask, splice
+from nmt.translation.segment import HIDDEN, Kind, Segment, Span, Term, mask, splice
 from nmt.translation.shown_tags import find_tags
 from nmt.translation.substitutes import find_substitutes, removal, repeated_substitutes
+from nmt.translation.terms import find_targets
 
 DIGIT = re.compile(r"\d")
 BROKEN_BYTE = "\ufffd"  # what decoding gives for byte pieces that are not UTF-8
@@ -30,9 +31,12 @@ class Candidate:
 
     text: str
     hypothesis: Hypothesis
+    confidence: float | None = None
     substitutes: dict[Span, int] = field(default_factory=dict)  # the offset of each that it holds
     lost_words: list[Span] = field(default_factory=list)
     lost_tags: bool = False
+    term_forms: dict[Term, str] = field(default_factory=dict)  # how it writes each term that it holds
+    lost_terms: list[Term] = field(default_factory=list)
     lost_numbers: list[Missing] = field(default_factory=list)
     numbers_to_protect: list[Missing] = field(default_factory=list)
     doubtful_numbers: list[str] = field(default_factory=list)
@@ -46,7 +50,8 @@ class Candidate:
     @property
     def is_broken(self) -> bool:
         """Whether it surely has a fault."""
-        return bool(self.lost_words or self.lost_tags or self.lost_numbers or self.stutters or self.loops)
+        lost = self.lost_words or self.lost_tags or self.lost_terms or self.lost_numbers
+        return bool(lost or self.stutters or self.loops)
 
     @property
     def needs_retry(self) -> bool:
@@ -99,6 +104,7 @@ class Checker:
             and not self.is_too_short(segment, tokens, text, self.least_share)
             and not _loops(segment, tokens, limit)
             and (not DIGIT.search(segment.text) or same_numbers(segment.text, text))
+            and (not segment.terms or len(find_targets(segment.terms, text, self.languages[1])) == len(segment.terms))
         )
 
     def check(self, segment: Segment, hypothesis: Hypothesis, text: str, limit: int) -> Candidate:
@@ -115,7 +121,19 @@ class Checker:
             candidate.text = candidate.text.replace(BROKEN_BYTE, "").strip() or candidate.text
         if DIGIT.search(segment.text) or segment.spans:
             self._check_spans(segment, candidate)
+        if segment.terms:
+            places = self._find_terms(segment, candidate.text, candidate.substitutes)
+            candidate.term_forms = {term: candidate.text[start:end] for term, (start, end) in places.items()}
+            candidate.lost_terms = [term for term in segment.terms if term not in places]
         return candidate
+
+    def _find_terms(self, segment: Segment, text: str, substitutes: dict[Span, int]) -> dict[Term, tuple[int, int]]:
+        """Find the targets of a segment's terms. No substitute is one, and a tag within one does not matter."""
+        blanks = [
+            (at, at + len(span.substitute), (HIDDEN if span.kind is Kind.WORD else " ") * len(span.substitute))
+            for span, at in substitutes.items()
+        ]
+        return find_targets(segment.terms, splice(text, sorted(blanks)), self.languages[1])
 
     def _check_spans(self, segment: Segment, candidate: Candidate) -> None:
         """Find the substitutes and the shown tags, and check the numbers around them."""
@@ -133,6 +151,13 @@ class Checker:
         # A substitute that is lost stays in the source, because it may be garbled like any number.
         source = mask(segment.text, [(word.offset, word.end) for word in found])
         masked = mask(text, [(at, at + len(word.substitute)) for word, at in found.items()])
+        places = self._find_terms(segment, text, found) if segment.terms else {}
+        # The glossary decides how the numbers within a term are written.
+        if numbered := [term for term in places if DIGIT.search(term.text + text[slice(*places[term])])]:
+            source, masked = (
+                mask(source, [term[:2] for term in numbered]),
+                mask(masked, map(places.__getitem__, numbered)),
+            )
         verdict = check_numbers(source, masked, *self.languages, retried=bool(segment.constraints))
         edits = verdict.edits
         if segment.constraints and words and not segment.has_numbers:  # the model has had its second chance
@@ -143,7 +168,8 @@ class Checker:
             text, found = find(splice(text, edits).strip())
 
         def real(numbers: list[Missing]) -> list[Missing]:
-            return [each for each in numbers if not any(each.start <= word.offset < each.end for word in words)]
+            own = [*((word.offset, word.offset + 1) for word in words), *(term[:2] for term in segment.terms)]
+            return [each for each in numbers if not any(each.start < end and start < each.end for start, end in own)]
 
         substitutes = {word.substitute for word in words}
         candidate.lost_numbers, candidate.numbers_to_protect = real(verdict.missing), real(verdict.to_protect)

@@ -1,4 +1,4 @@
-"""Translating and scoring files of any size: what `nmt translate` and `nmt score` call.
+"""Translating files of any size: what `nmt translate` calls.
 
 Paths and input are checked before torch is imported, so a mistake is reported at once.
 """
@@ -17,7 +17,6 @@ from nmt.files import STANDARD_STREAM, is_stream
 from nmt.progress import Progress
 from nmt.run_dir import find_model
 from nmt.runtime.startup import heavy_imports
-from nmt.text.direction import SEVERAL, Direction
 from nmt.text.lines import normalise, read_lines
 from nmt.text.stream import WINDOW_LINES, Window, Windows, read_standard_input
 from nmt.translation.jobs import open_job
@@ -45,6 +44,16 @@ def load_translator(models: Paths, device: str, precision: str) -> "Translator":
     return Translator.load(*folders, device=device, precision=precision)
 
 
+def open_lookups(options: dict[str, Any], encoding: str) -> dict[str, Any]:
+    """Return the glossary and the memory that the options name, so that a job reads each once."""
+    if not options.keys() & {"glossary", "memory"}:
+        return {}
+    from nmt.translation.glossary import Glossary
+    from nmt.translation.memory import Memory
+
+    return {each.kind: each.of(options[each.kind], encoding) for each in (Glossary, Memory) if each.kind in options}
+
+
 def _open_input(path: Path, encoding: str) -> tuple[Iterator[str], int | None]:
     """Return the lines, and their number if they can be read twice. Counting finds a bad line before any work."""
     if path in {STANDARD_STREAM, Path("/dev/stdin")}:
@@ -54,7 +63,7 @@ def _open_input(path: Path, encoding: str) -> tuple[Iterator[str], int | None]:
 
 
 def _identity(models: list[Path], *settings: object) -> str:
-    """Describe all that the output depends on besides the input. A model is known by its content."""
+    """Describe all that the output depends on besides the input. A model, like a glossary, is known by its content."""
     from importlib.metadata import version
 
     digests = []
@@ -64,16 +73,12 @@ def _identity(models: list[Path], *settings: object) -> str:
     return repr((version("nmt"), digests, settings))
 
 
-def _record(translation: "Translation") -> dict[str, Any]:
-    return {**translation._asdict(), "warnings": list(translation.warnings)}
-
-
 def _output_lines(source: str, ranked: list["Translation"], format: str, nbest: int) -> list[str]:
     """Format the translations of one line, as text or as JSON."""
     if format == "text":
         return [ranked[min(rank, len(ranked) - 1)].text for rank in range(nbest)]
-    alternatives = {"nbest": list(map(_record, ranked))} if nbest > 1 else {}
-    return [json.dumps({"source": normalise(source), **_record(ranked[0]), **alternatives}, ensure_ascii=False)]
+    alternatives = {"nbest": [each.record() for each in ranked]} if nbest > 1 else {}
+    return [json.dumps({"source": normalise(source), **ranked[0].record(), **alternatives}, ensure_ascii=False)]
 
 
 def translate_file(
@@ -94,6 +99,9 @@ def translate_file(
     if format not in {"text", "jsonl"}:
         raise UserError(f"unknown format {format!r}; use text or jsonl")
     options = {name: value for name, value in sorted(options.items()) if value is not None}
+    if options.get("alignment") and format != "jsonl":
+        raise UserError("--alignment is written only in JSON Lines; add --format jsonl")
+    options |= open_lookups(options, encoding)
     folders, streaming = [find_model(model) for model in as_paths(models)], is_stream(Path(output))
     lines, total = _open_input(Path(input), encoding)
     with open_job(Path(output), partial(_identity, folders, options, format, precision, device)) as write:
@@ -122,47 +130,3 @@ def translate_file(
             *(len(warned), progress.done, warned[0]),
         )
     translator.builds.finish()
-
-
-def score_file(
-    models: Paths,
-    source: str | Path | None = None,
-    target: str | Path | None = None,
-    *,
-    corpus: str | Path | None = None,
-    columns: Sequence[str] | None = None,
-    encoding: str = "utf-8",
-    source_lang: str | None = None,
-    target_lang: str | None = None,
-    tag: str | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-) -> Iterator[list[dict[str, Any]]]:
-    """Score the pairs of two line files or of one `corpus` file, and yield the results of each window of pairs.
-
-    A result holds the `log_prob` of the target, its number of `tokens`, and the `line` of the pair in its file.
-    """
-    from nmt.corpus.formats import corpus_files, given_corpus, read_pairs
-    from nmt.corpus.pair import Pair
-
-    given = given_corpus(source, target, corpus, columns, encoding)
-    translator = load_translator(models, device, precision)
-    direction = Direction(translator.source_lang, translator.target_lang)  # by which a file's sides are found
-    if corpus and not columns:
-        direction = translator.router.route(source_lang, target_lang, tag).direction
-        if direction.source == SEVERAL and translator.info.languages:
-            raise UserError(f"{corpus}: this model has several source languages; name one with --source-lang")
-    languages: dict[str, Any] = {"source_lang": source_lang, "target_lang": target_lang}
-
-    def checked_pairs() -> Iterator[Pair]:
-        for pair in read_pairs(given, *direction, every_row=True):
-            translator.check_length(pair.source, pair.target, place=f"{pair.file}, line {pair.line}")
-            yield pair
-
-    # Counting finds files of unequal length, or a pair that is too long, before any score is given.
-    total = sum(1 for _ in checked_pairs()) if all(map(Path.is_file, corpus_files(given))) else None
-    with Progress("Scoring", "lines", total, hidden=sys.stdout.isatty()) as progress:
-        for _, pairs in Windows(checked_pairs(), lambda pair: len(pair.source + pair.target), prompt=total is None):
-            sources, targets = [pair.source for pair in pairs], [pair.target for pair in pairs]
-            scores = translator.score(sources, targets, tag, progress.part(len(pairs)), **languages)
-            yield [{**score._asdict(), "line": pair.line} for pair, score in zip(pairs, scores, strict=True)]

@@ -8,7 +8,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import NamedTuple
 
 from nmt.model_dir import ModelInfo
@@ -19,6 +19,8 @@ from nmt.text.direction import Direction
 from nmt.text.languages import separates_words
 from nmt.tokenizer.base import Tokenizer
 from nmt.translation.checks import Candidate, Checker
+from nmt.translation.confidence import rate
+from nmt.translation.glossary import Terms
 from nmt.translation.joining import Translation, join
 from nmt.translation.markup import Links
 from nmt.translation.planning import Planner
@@ -46,6 +48,7 @@ class Line(NamedTuple):
     number: int  # its place in the input
     text: str
     route: Route
+    terms: Terms | None = None  # of the glossary, in its direction
 
 
 class Steps:
@@ -79,11 +82,11 @@ class Pipeline:
         self, lines: Sequence[Line], options: Options, scored: bool, progress: OnProgress | None
     ) -> list[list[Translation]]:
         """Return up to `nbest` translations of each line, best first."""
-        plans = [self.steps(direction).planner.plan(text, options, tag) for _, text, (direction, tag) in lines]
+        plans = [self.steps(way).planner.plan(text, options, tag, terms) for _, text, (way, tag), terms in lines]
         results = self._follow(plans, [(line.number,) for line in lines], options, scored, progress)
         for ranked in results:
             if JOIN in ranked[0].text:
-                ranked[:] = [each._replace(text=JOINED.sub("", each.text)).warned(each.warnings) for each in ranked]
+                ranked[:] = [each.changed(JOINED.sub("", each.text)) for each in ranked]
         return results
 
     def _follow(
@@ -98,6 +101,7 @@ class Pipeline:
                     requests.append(self.steps(part.direction).request(part, (*place, number)))
         found = self.searcher.search(requests, options, progress, scored)
         texts = iter(self.tokenizer.decode([hypothesis.tokens for ranked in found for hypothesis in ranked]))
+        confidences = iter(rate(self.searcher, requests, found)) if scored else repeat(None)
         results: list[list[Translation]] = []
         unfinished: dict[int, Unfinished] = {}
         for segment, request, ranked in zip(segments, requests, found, strict=True):
@@ -105,16 +109,18 @@ class Pipeline:
             checker = self.steps(segment.direction).checker
             for score, log_prob, tokens in ranked:
                 text = next(texts) or "\ufffd"  # UNK, or bytes that spell a space, pass the rules of search
-                own.append(Translation(text, log_prob, score))
+                own.append(Translation(text, log_prob, score).rated(next(confidences)))
                 finished = finished and (options.raw or checker.is_finished(segment, tokens, text, limit))
             if not finished:
                 checked = [checker.check(segment, a, b.text, limit) for a, b in zip(ranked, own, strict=True)]
+                for candidate, translation in zip(checked, own, strict=True):
+                    candidate.confidence = translation.confidence
                 unfinished[len(results)] = Unfinished(segment, request.place, checked)
             results.append(own)
         for index, settled in zip(unfinished, self._settle(list(unfinished.values()), options, scored), strict=True):
             results[index] = settled
         remaining = iter(results)
-        return [join(plan, remaining, options) for plan in plans]
+        return [join(plan, remaining, options, scored) for plan in plans]
 
     def _settle(self, unfinished: list[Unfinished], options: Options, scored: bool) -> list[list[Translation]]:
         """Replace the faulty translations with those of another attempt, and restore the others."""

@@ -9,20 +9,21 @@ from nmt.model_dir import ModelInfo
 from nmt.search.options import Options
 from nmt.text.direction import Direction
 from nmt.text.languages import separates_words
-from nmt.text.lines import normalise
+from nmt.text.lines import indentation, normalise
 from nmt.text.sentences import Certainty, count_sentences
 from nmt.token_ids import EOS
 from nmt.tokenizer.base import MAX_PIECE_CHARS, Tokenizer
 from nmt.translation.casing import Truecaser
 from nmt.translation.characters import Characters
+from nmt.translation.glossary import Terms
 from nmt.translation.protection import protect
 from nmt.translation.segment import HIDDEN, Plan, Segment
 from nmt.translation.shown_tags import knows_tags, show_tags
 from nmt.translation.splitting import LETTER, Splitter, list_mark_end
 from nmt.translation.substitutes import MAX_SUBSTITUTES, assign_substitutes
+from nmt.translation.terms import whole_term
 
 MAX_RAW_PIECES = 500  # even raw text is cut beyond this, or beyond the model's own limit if that is larger
-INDENT = " \t\u00a0\u3000"
 PREFIX = re.compile(r"[^\w\t]*\t[ \t]*|\S{1,6}\t[ \t]*")  # a list mark that a tab follows
 
 
@@ -51,6 +52,12 @@ def each_segment(plan: Iterable[str | Segment], step: Callable[[Segment], Iterab
     return result
 
 
+def _with_terms(segment: Segment, terms: Terms) -> Segment:
+    """Note the terms that a segment holds."""
+    found = terms.find(segment.text)
+    return replace(segment, terms=tuple(found)) if found else segment
+
+
 class Planner:
     """Plans how each line goes through one model, in the direction of `info`."""
 
@@ -65,7 +72,7 @@ class Planner:
         self.plain_line = _plain_line([char for char in self.characters.known if not self.characters.plain_form(char)])
         self._split = lru_cache(maxsize=16)(tokenizer.split)  # several steps ask whether the same text fits
 
-    def plan(self, line: str, options: Options, tag: str | None = None) -> Plan:
+    def plan(self, line: str, options: Options, tag: str | None = None, terms: Terms | None = None) -> Plan:
         """Turn a line, as the user gave it, into segments and final text."""
         text = normalise(line)
         segment = Segment(text, tag, direction=self.direction)
@@ -77,19 +84,22 @@ class Planner:
         if plain and self.truecase(segment) is segment:  # most lines need none of the steps
             segment.ids = [*self.marks(tag).source, *self.tokenizer.split(text), EOS]
             if len(segment.ids) <= self.limits.max_pieces:
-                return [segment]
-        return self._all_steps(line, segment, options)
+                return whole_term(_with_terms(segment, terms)) if terms else [segment]
+        return self._all_steps(line, segment, options, terms)
 
-    def _all_steps(self, line: str, segment: Segment, options: Options) -> Plan:
+    def _all_steps(self, line: str, segment: Segment, options: Options, terms: Terms | None = None) -> Plan:
         """Plan a line that is not plain: protect, clean, split, recase and encode it."""
-        text, indent = segment.text, line[: len(line) - len(line.lstrip(INDENT))]
+        text, indent = segment.text, indentation(line)
         if not LETTER.search(text):
             return [line.rstrip() if line.replace("\t", "").isprintable() else indent + text]
         segment = protect(segment, options.protect, self.characters.unreadable(text), self.spaced)
         if not LETTER.search(segment.text):
             return [indent + text]
         plan = self.splitter.at_blocks(self.characters.clean_spaces(segment))
-        for step in (self._without_list_mark, self._sentences, self.finish):
+        plan = each_segment(plan, self._without_list_mark)
+        if terms:  # before recasing, which would change what they match
+            plan = each_segment(plan, lambda part: [_with_terms(part, terms)])
+        for step in (self._sentences, whole_term, self.finish):
             plan = each_segment(plan, step)
         if self.knows_tags and "<" in text:
             plan = self._encoded(part if isinstance(part, str) else show_tags(part) for part in plan)

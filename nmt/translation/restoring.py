@@ -14,7 +14,7 @@ BY_ORDER = re.compile(r"^(?:%[-+#.\d]*[a-z]{1,3}|%@|\{\})$")
 
 def wants_alignment(segment: Segment, candidate: Candidate) -> bool:
     """Tell whether `restore` needs a word alignment for this translation."""
-    return bool(candidate.lost_words or candidate.lost_numbers) or needs_alignment(segment)
+    return bool(candidate.lost_words or candidate.lost_numbers or candidate.lost_terms) or needs_alignment(segment)
 
 
 def _are_reordered(substitutes: dict[Span, int]) -> bool:
@@ -27,6 +27,7 @@ def _are_reordered(substitutes: dict[Span, int]) -> bool:
 def _warnings(candidate: Candidate) -> list[str]:
     """Describe each fault that is left in a translation."""
     lost = [word.text for word in candidate.lost_words] + [number.text for number in candidate.lost_numbers]
+    lost += [term.targets[0] for term in candidate.lost_terms]
     return [
         *(f"the model left out {text}; it was put back, perhaps in the wrong place" for text in lost),
         *(f"the number {text} may be missing or wrong" for text in candidate.doubtful_numbers),
@@ -63,6 +64,7 @@ def restore(segment: Segment, candidate: Candidate, links: Links, lang: str) -> 
     marks = [span for span in segment.spans if not span.substitute]
     edits = [(at, at, span.text) for at, span in place_marks(marks, segment.text, links)] if marks else []
     lost = [(word.offset, word.end, word.text) for word in candidate.lost_words] + list(candidate.lost_numbers)
+    lost += [(term.start, term.end, term.targets[0]) for term in candidate.lost_terms]
     edits += [(at := _aligned_range(start, end, links)[0], at, f"{shown} ") for start, end, shown in lost]
     edits += [(at, at + len(word.substitute), word.text) for word, at in candidate.substitutes.items()]
     loud = [_aligned_range(span.offset, span.end, links) for span in segment.spans if span.kind is Kind.CAPITALS]
@@ -74,4 +76,5 @@ def restore(segment: Segment, candidate: Candidate, links: Links, lang: str) -> 
         capitals = segment.capitals is not None or any(first <= done < last for first, last in loud)
         parts += _prose(text[done:start], segment, capitals, lang), new
         done = max(done, end)
-    return Translation("".join(parts), hypothesis.log_prob, hypothesis.score).warned(_warnings(candidate))
+    translation = Translation("".join(parts), hypothesis.log_prob, hypothesis.score)
+    return translation.rated(candidate.confidence).warned(_warnings(candidate))

@@ -10,12 +10,14 @@ from nmt.translation.checks import Candidate
 from nmt.translation.joining import Translation
 from nmt.translation.numbers import Missing
 from nmt.translation.planning import Planner, each_segment
-from nmt.translation.segment import HIDDEN, Edit, Kind, Plan, Segment, Span
+from nmt.translation.segment import HIDDEN, Edit, Kind, Plan, Segment, Span, Term
 from nmt.translation.shown_tags import hide_tags
 from nmt.translation.splitting import cut_point
 from nmt.translation.substitutes import MAX_SUBSTITUTES, as_phrase, hide_names
+from nmt.translation.terms import protected_target, term_phrase
 
 RETRIES = 3
+MOST_SEARCHED = 3  # lost terms. Search finds no good places for more, so they are protected
 LEAST_SENTENCE = 6  # bytes
 
 
@@ -44,7 +46,12 @@ class Retrier:
             return each_segment(parts, lambda part: self.planner.finish(hide_names(part)))  # or they might be recased
         if not any(each.is_broken for each in faulty):
             return None
-        again = self._constrained(segment, numbers, loops=any(each.loops for each in faulty))
+        lost = sorted({term for each in faulty for term in each.lost_terms})
+        # Sampling knows no constraints, and a term that they have not brought needs other means.
+        if not (samples or segment.constraints or attempts == RETRIES or len(lost) > MOST_SEARCHED):
+            lost = [term for term in lost if not term_phrase(term, None, segment, self.planner.tokenizer)]
+        forms = {term: form for each in reversed(candidates) for term, form in each.term_forms.items()}
+        again = self._constrained(segment, numbers, lost, forms, loops=any(each.loops for each in faulty))
         return [again] if samples or again != segment else None
 
     def _sentence_starts(self, text: str) -> list[int]:
@@ -57,21 +64,31 @@ class Retrier:
         surest = max((each.certainty for each in found), default=Certainty.UNLIKELY)
         return [each.offset for each in found if each.certainty == surest > Certainty.UNLIKELY]
 
-    def _constrained(self, segment: Segment, lost: list[Missing], loops: bool) -> Segment:
-        """Protect the numbers that were lost, and require every substitute of the search."""
+    def _constrained(
+        self, segment: Segment, lost: list[Missing], terms: list[Term], forms: dict[Term, str], loops: bool
+    ) -> Segment:
+        """Protect the numbers that were lost and these terms. Require every substitute and other term of the search.
+
+        `forms` says how the model has written some terms, which it may do again.
+        """
         text, edits = segment.text, list[Edit]()
         for start, end, shown in lost:
             if not edits or edits[-1].end <= start:
                 # A short whole number is its own substitute, so that the model still reads what it means.
                 itself = text[start:end] == shown and re.fullmatch(r"\d{1,4}", shown) and text.count(shown) == 1
                 edits.append(Edit(start, end, Span(Kind.WORD, shown, shown if itself else HIDDEN)))
-        segment = self.planner.encode(segment.edit(edits), numbers_only=True)
-        phrases = (as_phrase(word, segment, self.planner.tokenizer, self.spaced) for word in segment.words)
-        required = tuple(phrase for phrase in phrases if UNK not in phrase[0])
+        edits += (protected_target(term, segment.direction.target) for term in terms)
+        others, tokenizer = tuple(term for term in segment.terms if term not in terms), self.planner.tokenizer
+        segment = replace(segment, terms=others).edit(sorted(edits, key=lambda edit: edit.start))
+        segment = self.planner.encode(segment, numbers_only=True)
+        phrases = [as_phrase(word, segment, tokenizer, self.spaced) for word in segment.words]
+        for term, before in zip(segment.terms, others, strict=True):
+            phrases.append(term_phrase(term, forms.get(before), segment, tokenizer))
+        required = tuple(phrase for phrase in phrases if phrase and UNK not in phrase[0])
         no_loops = loops or bool(segment.constraints and segment.constraints.no_loops)
         # Chinese and Japanese write many numbers without digits, which their translations need.
-        no_digits = bool(required) and self.planner.spaced and not segment.has_numbers
-        return replace(segment, constraints=Constraints(required, no_loops, no_digits))
+        no_digits = bool(required and segment.words) and self.planner.spaced and not segment.has_numbers
+        return replace(segment, constraints=Constraints(required, no_loops, no_digits, has_terms=bool(others)))
 
 
 def is_better(plan: Plan, earlier: list[Candidate], new: Translation) -> bool:

@@ -1,8 +1,10 @@
 """A segment: text on its way to the model, together with all that was taken out of it and must go back."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 from nmt.search.constraints import Constraints
@@ -39,12 +41,47 @@ class Span(NamedTuple):
         return self.offset + len(self.substitute)
 
 
+class Term(NamedTuple):
+    """A term of the glossary, in a segment's text."""
+
+    start: int
+    end: int
+    text: str  # as the source has it
+    targets: tuple[str, ...]  # any one will do
+    recased: bool = False  # the source has it with capitals, and the glossary without
+
+    def moved(self, start: int, end: int) -> Self:
+        """Return the term at another range."""
+        return self._replace(start=start, end=end)
+
+
 class Edit(NamedTuple):
     """Replaces a range of a segment's text, with other text or with the substitute of a new span."""
 
     start: int
     end: int
     new: str | Span
+
+    @property
+    def text(self) -> str:
+        """What the segment's text gets."""
+        return self.new.substitute if isinstance(self.new, Span) else self.new
+
+
+def _edited_terms(terms: Sequence[Term], edits: list[Edit]) -> tuple[Term, ...]:
+    """Move terms with their text. A term that starts or ends within an edit keeps its place there, if it can."""
+    ends = [edit.end for edit in edits]
+    shifts = [0, *accumulate(len(edit.text) - (edit.end - edit.start) for edit in edits)]
+
+    def moved(offset: int, is_end: bool) -> int:
+        done = bisect_right(ends, offset)
+        while is_end and done and edits[done - 1].start == offset:  # text that is inserted after a term stays outside
+            done -= 1
+        if done < len(edits) and edits[done].start < offset:
+            offset = min(offset, edits[done].start + len(edits[done].text))
+        return offset + shifts[done]
+
+    return tuple(term.moved(moved(term.start, False), moved(term.end, True)) for term in terms)
 
 
 @dataclass(slots=True)
@@ -59,6 +96,7 @@ class Segment:
     constraints: Constraints | None = None
     ids: list[int] = field(default_factory=list)
     direction: Direction = UNKNOWN
+    terms: tuple[Term, ...] = ()  # in order
 
     @property
     def words(self) -> list[Span]:
@@ -82,18 +120,19 @@ class Segment:
         parts: list[str] = []
         spans, old = [], list(reversed(self.spans))
         done = shift = 0
-        for start, end, new in [*edits, Edit(len(self.text), len(self.text), "")]:
+        for edit in [*edits, Edit(len(self.text), len(self.text), "")]:
+            (start, end, new), text = edit, edit.text
             while old and old[-1].offset <= start and not (old[-1].kind is Kind.WORD and old[-1].offset == start):
                 spans.append(old[-1]._replace(offset=old.pop().offset + shift))
             if isinstance(new, Span):
                 spans.append(new._replace(offset=start + shift))
-            text = new.substitute if isinstance(new, Span) else new
             parts += self.text[done:start], text
             done, shift = end, shift + len(text) - (end - start)
             while old and old[-1].offset < end:
                 if (inside := old.pop()).kind is not Kind.WORD:
                     spans.append(inside._replace(offset=end + shift))
-        return replace(self, text="".join(parts), spans=spans)
+        terms = self.terms and _edited_terms(self.terms, edits)
+        return replace(self, text="".join(parts), spans=spans, terms=terms)
 
     def cut(self, offsets: Sequence[int]) -> list[Self]:
         """Cut at rising offsets. A span at a cut stays with the words that it belongs to."""
@@ -106,7 +145,9 @@ class Segment:
                 or (old[-1].offset == end and old[-1].kind in {Kind.CLOSE, Kind.AFTER})
             ):
                 spans.append(old[-1]._replace(offset=old.pop().offset - start))
-            parts.append(replace(self, text=self.text[start:end], spans=spans))
+            own = self.terms[bisect_left(self.terms, (start,)) : bisect_left(self.terms, (end,))]
+            terms = tuple(term.moved(term.start - start, min(term.end, end) - start) for term in own)
+            parts.append(replace(self, text=self.text[start:end], spans=spans, terms=terms))
             start = end
         return parts
 

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
-from functools import partial
-from itertools import count
+from functools import lru_cache, partial
+from itertools import chain, count
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import torch
 
@@ -18,16 +18,23 @@ from nmt.runtime.precision import Precision, choose_search_precision
 from nmt.search.autobuild import AutoBuild
 from nmt.search.options import Options
 from nmt.search.searcher import Searcher
+from nmt.text.direction import Direction
 from nmt.text.languages import same_language
 from nmt.text.lines import MAX_LINE_BYTES, normalise
 from nmt.text.stream import WINDOW_LINES
+from nmt.translation.aligning import Link, RoutedPair, align_words
+from nmt.translation.glossary import Glossary
 from nmt.translation.joining import Translation
+from nmt.translation.lookup import Lookup
+from nmt.translation.memory import Memory, reuse
 from nmt.translation.pipeline import Line, Pipeline
 from nmt.translation.protection import user_pattern
 from nmt.translation.routing import Route, Router
 from nmt.translation.spreading import Spreader
 
 log = logging.getLogger(__name__)
+
+L = TypeVar("L", bound=Lookup)
 
 MAX_SCORED = 4000  # pieces, within the model's table of positions
 BULK = 100  # lines. Calls with fewer do not add up to a long job: someone may be waiting for each
@@ -51,12 +58,15 @@ class _Worker:
     ) -> list[list[Translation]]:
         return self.pipeline.translate(lines, options, scored, progress)
 
-    def score(self, pairs: list[tuple[str, str, Route]], progress: OnProgress | None) -> list[PairScore]:
+    def score(self, pairs: list[RoutedPair], progress: OnProgress | None) -> list[PairScore]:
         tokenizer = self.searcher.tokenizer
         sources = [tokenizer.encode_source(source, route.tag, route.direction) for source, _, route in pairs]
         targets = [tokenizer.encode_targets([target], route.direction)[0] for _, target, route in pairs]
         scores = zip(self.searcher.score(sources, targets, progress), targets, strict=True)
         return [PairScore(log_prob, len(ids) - tokenizer.given_tokens) for log_prob, ids in scores]
+
+    def align(self, pairs: list[RoutedPair], progress: OnProgress | None) -> list[list[Link]]:
+        return align_words(self.searcher, pairs, progress)
 
 
 def _load_worker(paths: Sequence[Path], device: str, precision: str) -> _Worker:
@@ -77,6 +87,7 @@ class Translator:
         self.searcher = Searcher(models, precision)
         self.spreader = Spreader(_Worker(self.searcher, self.info))
         self.pipeline = self.spreader.local.pipeline
+        self._open_file = lru_cache(maxsize=4)(lambda kind, path, _version: kind(path))  # a glossary or a memory
         self.builds = AutoBuild([])  # only `load` looks for builds: training must not depend on a cache
 
     @classmethod
@@ -123,17 +134,27 @@ class Translator:
         first_line: int = 0,
         progress: OnProgress | None = None,
         scored: bool = True,
+        alignment: bool = False,
         **options: Any,
     ) -> list[list[Translation]]:
         """Return up to `nbest` translations of each line, best first.
 
         A sample depends on the seed and on its line's number, which counts from `first_line`. Unless `scored` is true,
-        the scores may be approximate or missing, which is faster.
+        the scores may be approximate or missing and there is no confidence, which is faster.
         """
         chosen = self._options(options)
         asked = chosen.source_lang, chosen.target_lang, chosen.tag
         lines, routes = self.router.route_lines(_checked(lines), *asked, first_line=first_line, raw=chosen.raw)
-        return self._search(list(map(Line, count(first_line), lines, routes)), chosen, scored, progress)
+        found = self._with_lookups(list(map(Line, count(first_line), lines, routes)), options, scored, progress)
+        if alignment:
+            pairs = [
+                (normalise(line), normalise(each.text), route)
+                for line, route, ranked in zip(lines, routes, found, strict=True)
+                for each in ranked
+            ]
+            for translation, links in zip(chain(*found), self._on_pairs("align", pairs), strict=True):
+                translation.alignment = links
+        return found
 
     def translate_routed(
         self,
@@ -146,7 +167,41 @@ class Translator:
     ) -> list[str]:
         """Do what `translate` does, for lines that each have a direction and a tag of their own."""
         numbered = list(map(Line, count(), lines, routes))
-        return _best_texts(self._search(numbered, self._options(options), scored=False, progress=progress), warn)
+        return _best_texts(self._with_lookups(numbered, options, scored=False, progress=progress), warn)
+
+    def _with_lookups(
+        self, lines: list[Line], given: dict[str, Any], scored: bool, progress: OnProgress | None
+    ) -> list[list[Translation]]:
+        """Take from the memory the lines that it has, and translate the others with the glossary's terms."""
+        options = self._options(given)
+        glossary, memory = self._lookup(Glossary, given), self._lookup(Memory, given)
+        languages, directions = (
+            self.info.languages,
+            dict.fromkeys(line.route.direction for line in lines if line.text.strip()),
+        )
+        if glossary:
+            terms = {direction: glossary.index(languages, direction) for direction in directions}
+            lines = [line._replace(terms=terms.get(line.route.direction)) for line in lines]
+        if not memory:
+            return self._search(lines, options, scored, progress)
+        pairs = {direction: memory.index(languages, direction) for direction in directions}
+        reused = [reuse(line.text, pairs.get(line.route.direction, {}), scored) for line in lines]
+        rest = [line for line, known in zip(lines, reused, strict=True) if not known]
+        found = iter(self._search(rest, options, scored, progress))
+        return [[known] if known else next(found) for known in reused]
+
+    def _lookup(self, kind: type[L], options: dict[str, Any]) -> L | None:
+        """Return the glossary or the memory that the options give, if any, after checking it."""
+        if (given := options.get(kind.kind)) is None:
+            return None
+        if options.get("raw"):
+            raise UserError(f"raw output is the model's own; leave out either `raw` or `{kind.kind}`")
+        if isinstance(given, str | Path) and Path(given).is_file():
+            status = Path(given).stat()
+            given = self._open_file(kind, Path(given).absolute(), (status.st_size, status.st_mtime_ns))
+        lookup = kind.of(given)
+        lookup.check(self.info.languages, Direction(self.source_lang, self.target_lang))
+        return lookup
 
     def _search(
         self, lines: list[Line], options: Options, scored: bool, progress: OnProgress | None = None
@@ -175,14 +230,41 @@ class Translator:
         target_lang: str | None = None,
     ) -> list[PairScore]:
         """Return the log-probability of each target, given its source. The model reads both as they are."""
+        pairs = self._pairs(sources, targets, source_lang, target_lang, tag)
+        for number, (source, target, _) in enumerate(pairs, 1):
+            self.check_length(source, target, place=f"pair {number}")
+        return self._on_pairs("score", pairs, progress)
+
+    def align(
+        self,
+        sources: Iterable[str],
+        targets: Iterable[str],
+        tag: str | None = None,
+        progress: OnProgress | None = None,
+        *,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+    ) -> list[list[Link]]:
+        """Return each pair's links (source word, target word), over its space-separated words counted from 0."""
+        return self._on_pairs("align", self._pairs(sources, targets, source_lang, target_lang, tag), progress)
+
+    def _pairs(
+        self,
+        sources: Iterable[str],
+        targets: Iterable[str],
+        source_lang: str | None,
+        target_lang: str | None,
+        tag: str | None,
+    ) -> list[RoutedPair]:
+        """Check and normalise the user's pairs, and find the route of each."""
         sources, targets = (list(map(normalise, _checked(lines))) for lines in (sources, targets))
         if len(sources) != len(targets):
             raise UserError(f"there are {len(sources)} sources and {len(targets)} targets; give one of each")
         sources, routes = self.router.route_lines(sources, source_lang, target_lang, tag)
-        for number, pair in enumerate(zip(sources, targets, strict=True), 1):
-            self.check_length(*pair, place=f"pair {number}")
-        pairs = list(zip(sources, targets, routes, strict=True))
-        return self.spreader.call("score", pairs, [len(a) + len(b) for a, b, _ in pairs], (), progress)
+        return list(zip(sources, targets, routes, strict=True))
+
+    def _on_pairs(self, method: str, pairs: list[RoutedPair], progress: OnProgress | None = None) -> list[Any]:
+        return self.spreader.call(method, pairs, [len(a) + len(b) for a, b, _ in pairs], (), progress)
 
     def check_length(self, source: str, target: str, place: str) -> None:
         """Refuse a pair that is too long to score."""
@@ -193,10 +275,10 @@ class Translator:
 
     def _options(self, given: dict[str, Any]) -> Options:
         """Check the user's options, and fill in the model's own defaults."""
-        known = [field.name for field in fields(Options)]
-        if unknown := given.keys() - known:
+        names = [field.name for field in fields(Options)]
+        if unknown := given.keys() - (known := [*names, Glossary.kind, Memory.kind]):
             raise UserError(f"unknown option `{min(unknown)}`; the options are {', '.join(known)}")
-        given = {name: value for name, value in given.items() if value is not None}
+        given = {name: value for name, value in given.items() if name in names and value is not None}
         if isinstance(given.get("protect"), str):
             given["protect"] = [given["protect"]]
         for pattern in given.get("protect", ()):

@@ -180,7 +180,8 @@ def test_nbest_as_text_and_as_json(cli, command, translator):
     jsonl = cli(*arguments, "--format", "jsonl", input=as_text(lines)).stdout
     for record, source, ranked in zip(map(json.loads, jsonl.splitlines()), lines, [first, [empty], last], strict=True):
         assert [each.pop("warnings") for each in (record, *record["nbest"])] == [[]] * (1 + len(ranked))
-        assert record["nbest"] == [pytest.approx(found._asdict(), abs=1e-4) for found in ranked]
+        expected = [{**found._asdict(), "confidence": found.confidence, "from_memory": False} for found in ranked]
+        assert record["nbest"] == [pytest.approx(each, abs=1e-4) for each in expected]
         assert record == {"source": source, **record["nbest"][0], "nbest": record["nbest"]}
 
 
