@@ -21,34 +21,38 @@ ESCAPE = re.compile(r"((?:\\[0-3]?[0-7]{1,2}|\\x[0-9A-Fa-f]{2})+)|\\([abfnrtv])|
 MANY = 5  # a number that takes the ordinary plural, also in the languages with a form for two or for a few
 
 
-def _charset(data: bytes, encoding: str) -> str:
-    """Return the charset in a file's header, unless the `encoding` setting names one. A template says CHARSET."""
-    stated = re.search(rb"(?i)Content-Type:.{0,40}charset=([\w-]+)", data[:BLOCK_BYTES])
-    if stated and encoding == "utf-8":
+def stated_charset(data: bytes) -> str | None:
+    """Return the charset in a file's header. A template says CHARSET, which is none."""
+    if stated := re.search(rb"(?i)Content-Type:.{0,40}charset=([\w-]+)", data[:BLOCK_BYTES]):
         with suppress(ValueError):
             return text_encoding(stated[1].decode())
-    return encoding
+    return None
 
 
-def _parse_catalogue(path: File, encoding: str) -> tuple[pypo.pofile, str]:
-    """Parse a file, and return its messages and its charset."""
-    with open_binary(path) as stream:
-        data = read_whole(stream, str(path))
-    charset = _charset(data, encoding)
-    if encoding == "utf-8" and not data.isascii():  # an editor may save UTF-8 and leave the header as it was
-        with suppress(UnicodeError):
-            data.decode()
-            charset = encoding
-    text, catalogue = decode_whole(data, str(path), charset), pypo.pofile(noheader=True)
+def parse_catalogue(text: str, name: object) -> pypo.pofile:
+    """Parse the text of a file, or refuse it."""
+    catalogue = pypo.pofile(noheader=True)
     lines = [line.strip() + "\n" for line in text.split("\n" if "\n" in text else "\r")]
     try:
         poparser.parse_units(poparser.PoParseState(lines, catalogue.create_unit), catalogue)
     except (ValueError, IndexError) as error:
-        raise UserError(f"{path}: not a valid PO file ({str(error)[:200]}); `msgfmt --check` shows more") from None
-    return catalogue, charset
+        raise UserError(f"{name}: not a valid PO file ({str(error)[:200]}); `msgfmt --check` shows more") from None
+    return catalogue
 
 
-def _unquote(lines: list[str], charset: str) -> str:
+def _read_catalogue(path: File, encoding: str) -> tuple[pypo.pofile, str]:
+    """Return a file's messages and its charset. The `encoding` setting wins over the header."""
+    with open_binary(path) as stream:
+        data = read_whole(stream, str(path))
+    charset = (stated_charset(data) or encoding) if encoding == "utf-8" else encoding
+    if encoding == "utf-8" and not data.isascii():  # an editor may save UTF-8 and leave the header as it was
+        with suppress(UnicodeError):
+            data.decode()
+            charset = encoding
+    return parse_catalogue(decode_whole(data, str(path), charset), path), charset
+
+
+def unquote(lines: list[str], charset: str) -> str:
     """Join the quoted lines of a message, and decode its escapes."""
 
     def decode(escape: re.Match[str]) -> str:
@@ -81,7 +85,7 @@ def _messages(unit: pypo.pounit, indices: tuple[int, int] | None) -> list[tuple[
 
 def _records(path: File, sides: Sides, encoding: str) -> Iterator[Record]:
     """Yield a record for each message, and two for a message with a plural."""
-    catalogue, charset = _parse_catalogue(path, encoding)
+    catalogue, charset = _read_catalogue(path, encoding)
     header = catalogue.parseheader()
     source, target = header.get("X-Source-Language"), header.get("Language", "").partition("@")[0]
     if not source and not target:  # by gettext's convention, a msgid is English
@@ -91,7 +95,7 @@ def _records(path: File, sides: Sides, encoding: str) -> Iterator[Record]:
         line, skipped = unit.line_number or 0, FUZZY if unit.isfuzzy() else None
         for quoted in _messages(unit, indices):
             try:
-                texts = [_unquote(lines, charset) for lines in quoted]
+                texts = [unquote(lines, charset) for lines in quoted]
             except UnicodeError:
                 raise UserError(
                     f"{path}, line {line}: an escape is not {charset.upper()}; correct the charset in the header"

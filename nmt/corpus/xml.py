@@ -31,7 +31,7 @@ def local_name(element: etree._Element) -> str:
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
 
 
-def _encoding(start: bytes) -> str:
+def xml_encoding(start: bytes) -> str:
     """Find a file's encoding from its first bytes, or else from its declaration."""
     for wide in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
         if start.startswith(("\ufeff".encode(wide), "<".encode(wide))):
@@ -43,7 +43,7 @@ def _encoding(start: bytes) -> str:
 
 def _utf8_blocks(stream: BufferedReader, path: File) -> Iterator[bytes]:
     """Yield a file's bytes, converted to UTF-8."""
-    encoding, blocks = _encoding(stream.peek()), iter(partial(stream.read, BLOCK_BYTES), b"")
+    encoding, blocks = xml_encoding(stream.peek()), iter(partial(stream.read, BLOCK_BYTES), b"")
     try:
         "".encode(encoding)  # fails unless this is an encoding of text
         yield from blocks if encoding == "utf-8" else map(str.encode, codecs.iterdecode(blocks, encoding))
@@ -90,7 +90,7 @@ def _without_embedded_files(blocks: Iterator[bytes]) -> Iterator[bytes]:
         yield block
 
 
-def _malformed(path: File, error: etree.XMLSyntaxError) -> UserError:
+def malformed(path: object, error: etree.XMLSyntaxError) -> UserError:
     """Turn lxml's syntax error into an error for the user."""
     place = f"{path}, line {max(error.lineno or 0, 1)}"
     if "Excessive depth" in error.msg:
@@ -129,7 +129,7 @@ def _elements(path: File, event: str, tags: tuple[str, ...] | None = None) -> It
                     )
             parser.close()
         except etree.XMLSyntaxError as error:
-            raise _malformed(path, error) from None
+            raise malformed(path, error) from None
     yield from (element for _, element in parser.read_events())
 
 

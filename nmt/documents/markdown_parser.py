@@ -1,0 +1,65 @@
+"""Sets up markdown-it for CommonMark with tables, so that each inline token keeps its source."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from markdown_it import MarkdownIt, rules_inline
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+Rule = Callable[[StateInline, bool], bool]
+
+# The syntax of common extensions. Each group has the name of the kind of code that it becomes.
+EXTENSION = re.compile(
+    # footnotes, alerts, tasks, containers and definitions, at the start of a line
+    r"(?<![^\n])(?P<BREAK>\[\^[^\]\s]{1,80}\]:|\[![A-Za-z]{1,20}\]|\[[ xX]\](?= )|\[TOC\]|:::.*|!!! .*|:(?= ))"
+    # references to footnotes, attributes, and a template's statements
+    r"|(?P<MARK>\[\^[^\]\s]{1,80}\]|\{[#:.][^{}\n]{0,200}\}|\{%[^{}]{0,500}%\})"
+    # formulas, a template's values, and wiki links
+    r"|(?P<WORD>\$\$[^$]{1,9000}\$\$|\$[^\s$][^$\n`]{0,200}(?<!\s)\$(?!\w)"
+    r"|\{\{[^{}]{0,500}\}\}|\[\[[^\[\]]{1,200}\]\](?![(\[]))"
+)
+
+
+def _extension(state: StateInline, silent: bool) -> bool:
+    if silent or not (found := EXTENSION.match(state.src, state.pos, state.posMax)):
+        return False
+    token = state.push("extension", "", 0)
+    token.info, token.meta["source"], state.pos = found.lastgroup or "", found[0], found.end()
+    return True
+
+
+def _keeping_source(rule: Rule) -> Rule:
+    """Make a rule note its source in the last token that it adds, and for a link or a picture where its label ends."""
+
+    def run(state: StateInline, silent: bool) -> bool:
+        start, count = state.pos, len(state.tokens)
+        matches = rule(state, silent)
+        if matches and len(state.tokens) > count:
+            meta = state.tokens[-1].meta
+            meta["source"] = state.src[start : state.pos]
+            if rule in {rules_inline.link, rules_inline.image}:
+                meta["label_end"] = state.md.helpers.parseLinkLabel(state, state.src.index("[", start)) - start
+        return matches
+
+    return run
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        """Take every link for one. Nothing is rendered here."""
+        return True
+
+
+PARSER = _Parser("js-default", {"html": True})
+PARSER.core.ruler.enableOnly(["normalize", "block"])  # inline text is parsed one block at a time, to save memory
+PARSER.inline.ruler.before("escape", "extension", _extension)
+PARSER.inline.ruler.at("backticks", _keeping_source(rules_inline.backtick))
+for name in ("escape", "autolink", "link", "image"):
+    PARSER.inline.ruler.at(name, _keeping_source(getattr(rules_inline, name)))
+
+
+def parse_inline(text: str, env: dict[str, Any]) -> list[Token]:
+    """Parse the text of a paragraph, a heading or a cell. `env` holds the document's link definitions."""
+    return PARSER.inline.parse(text, PARSER, env, [])

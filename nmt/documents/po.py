@@ -1,0 +1,184 @@
+"""Fills the untranslated messages of a PO or POT file, and marks them as fuzzy."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from gettext import c2py
+from typing import NamedTuple
+
+from babel.messages.plurals import PLURALS
+from translate.lang.data import get_language
+from translate.storage import pypo
+
+from nmt.corpus.po import parse_catalogue, stated_charset, unquote
+from nmt.documents.codes import Code, Kind, Part, goes_on, written
+from nmt.documents.directives import Directives
+from nmt.documents.document import TextDocument, language_tag
+from nmt.documents.passage import Passage
+from nmt.errors import UserError
+from nmt.text.direction import Direction
+from nmt.text.languages import language_code, same_language
+
+# White space that lays a message out: line ends, tabs, and the gaps between columns.
+LAYOUT = re.compile(r"((?<! ) *+[\0-\x1f][\0-\x20]*|(?<![ .!?]) {2,}|(?<=[.!?]) {3,})")
+# A label marks the letter of its keyboard shortcut, as in `_Open`, `Save &As` or `E~xit`.
+SHORTCUT = re.compile(
+    r"(?=[_&~]?[A-Z])((?:[^\s_&~]+ ){0,7}(?:[A-Z][a-z]*(?=[_&~][a-z]))?)([_&~])(?!\w+;)([^\W_][^\n_&~]*)"
+)
+LINE = re.compile(r'\s*(?:#.*|(?:(?:msgctxt|msgid|msgid_plural|msgstr(?:\[\d+\])?)\s*)?"(?:[^"\\]|\\.)*+"\s*|)')
+NOTES = {False: "nmt: machine translation", True: "nmt: match from the translation memory"}
+LEFT_EMPTY = "its format directives could not be kept, so the message is left untranslated"
+COUNTS = range(200)  # enough to reach every plural form that is not only for millions
+
+
+class _Text(NamedTuple):
+    """The singular or the plural of a message."""
+
+    passage: Passage
+    directives: Directives
+    shortcut: str  # its sign and its letter, such as `_O`
+
+
+class _Plurals(NamedTuple):
+    """The plural forms of a language."""
+
+    header: str
+    forms: int
+    form_of: Callable[[int], int]
+
+
+def _parse_plurals(header: str) -> _Plurals | None:
+    """Read the value of `Plural-Forms`. A template has none."""
+    if rule := re.match(r"\s*nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)", header):
+        with suppress(ValueError, ArithmeticError):
+            form_of = c2py(rule[2].strip())
+            if all(0 <= form_of(count) < int(rule[1]) for count in COUNTS):
+                return _Plurals(header, int(rule[1]), form_of)
+    return None
+
+
+def _usual_plurals(locale: str) -> _Plurals | None:
+    """Look up the plural forms that gettext's users give a language."""
+    for name in (locale, locale.partition("_")[0], language_code(locale)):
+        if rule := (get_language(name) or ())[1:] or PLURALS.get(name):
+            return _parse_plurals(f"nplurals={rule[0]}; plural={rule[1]};")
+    return None
+
+
+def _laid_out(parts: list[Part]) -> Iterator[Part]:
+    """Turn the white space that lays a message out into codes."""
+    for part in parts:
+        pieces = LAYOUT.split(part) if isinstance(part, str) else []
+        if not pieces:
+            yield part
+        for at, piece in enumerate(pieces):
+            if at % 2:
+                is_wrap = piece.strip(" ") == "\n" and goes_on(pieces[at - 1], pieces[at + 1])
+                yield Code(Kind.WRAP if is_wrap else Kind.BREAK, piece)
+            elif piece:
+                yield piece
+
+
+def _with_shortcut(text: str, shortcut: str) -> str:
+    """Mark the same letter as in the source, at the start of a word if possible, or else the first letter."""
+    sign, letter = shortcut[0], shortcut[1]
+    free = re.sub(r"[%$]\S+|\{[^{}]*\}|<[^<>]*>", lambda code: " " * len(code[0]), text)
+    places = (re.search(pattern, free, re.IGNORECASE) for pattern in (rf"\b{letter}", letter, r"[^\W_]"))
+    at = next((found.start() for found in places if found), 0)
+    return text[:at] + sign + text[at:]
+
+
+class Po(TextDocument):
+    """A catalogue of gettext, or its template."""
+
+    def _stated_encoding(self, data: bytes) -> str | None:
+        return stated_charset(data)
+
+    def _parse(self, text: str) -> None:
+        self.has_mark = False  # gettext refuses a byte order mark
+        for number, line in enumerate(text.split("\n"), 1):
+            if not LINE.fullmatch(line):  # the toolkit would pass over some of these, and lose them
+                raise self.damaged(number, "not a valid line of a PO file")
+        self.catalogue = parse_catalogue(text, self.name)
+        if not any(unit.msgstr for unit in self.catalogue.units):
+            raise self.damaged(1, "not a PO file, since it has no messages")
+        self.messages: list[tuple[pypo.pounit, list[_Text]]] = []
+        has_translations = False
+        for unit in self.catalogue.units:
+            if unit.isobsolete() or not unit.source:
+                continue
+            if not unit.msgstr:
+                raise self.damaged(unit.line_number or 1, "this message has no msgstr")
+            forms = self._forms(unit)
+            has_translations = has_translations or any(forms)
+            if not all(forms) and unit.source != "translator-credits":  # that one is for people's names
+                sources = filter(None, (unit.msgid, unit.msgid_plural))
+                self.messages.append((unit, [self._text(unit, self._unquote(unit, lines)) for lines in sources]))
+        header = self.catalogue.parseheader()
+        self.source_lang = header.get("X-Source-Language") or None
+        stated = header.get("Language", "").partition("@")[0]
+        # Some templates state the language of their source.
+        self.is_template = not has_translations and (not stated or same_language(stated, self.source_lang or "en"))
+        self.target_lang = None if self.is_template else stated or None
+
+    def _unquote(self, unit: pypo.pounit, lines: list[str]) -> str:
+        try:
+            return unquote(lines, self.encoding)
+        except UnicodeError:
+            raise self.damaged(unit.line_number or 1, f"an escape is not {self.encoding.upper()}") from None
+
+    def _forms(self, unit: pypo.pounit) -> list[str]:
+        """Return the translations that a message has, with an empty one for each that it lacks."""
+        quoted = unit.msgstr.values() if isinstance(unit.msgstr, dict) else [unit.msgstr]
+        return [self._unquote(unit, lines) for lines in quoted]
+
+    def _text(self, unit: pypo.pounit, source: str) -> _Text:
+        shortcut = ""
+        if label := len(source) < 80 and SHORTCUT.fullmatch(source):
+            source, shortcut = label[1] + label[3], label[2] + label[3][0]
+        directives = Directives(source, re.findall(r"[\w+-]+", "".join(unit.typecomments)))
+        return _Text(self.add(list(_laid_out(directives.parts()))), directives, shortcut)
+
+    def _translation(self, text: _Text) -> str | None:
+        translation = text.directives.fit(written(self.translated(text.passage), str))
+        if translation is None:
+            self.warn(text.passage, LEFT_EMPTY)
+        return _with_shortcut(translation, text.shortcut) if translation and text.shortcut else translation
+
+    def _fill(self, unit: pypo.pounit, texts: list[_Text], plurals: _Plurals | None) -> None:
+        translations = [self._translation(text) for text in texts]
+        if all(translations):
+            if len(texts) > 1 and plurals:
+                one = plurals.form_of(1)
+                # In Russian, the form for 1 is also that for 21. So it cannot be `One file`.
+                others = [count for count in COUNTS if count != 1 and plurals.form_of(count) == one]
+                has_number = len(texts[0].directives.needed) >= len(texts[1].directives.needed)
+                singular = one if plurals.forms > 1 and (has_number or not others) else None
+                own = self._forms(unit) + [""] * plurals.forms
+                unit.target = [own[form] or translations[form != singular] for form in range(plurals.forms)]
+            else:
+                unit.target = translations[0]
+            unit.markfuzzy()
+            unit.addnote(NOTES[all(self.is_from_memory(text.passage) for text in texts)])
+        for warning in dict.fromkeys(warning for text in texts for warning in self.warnings_of(text.passage)):
+            unit.addnote(f"nmt: {warning}")
+
+    def _render(self, direction: Direction) -> str:
+        header, locale = self.catalogue.parseheader(), language_tag(direction.target).replace("-", "_")
+        plurals = None if self.is_template else _parse_plurals(header.get("Plural-Forms", ""))
+        plurals = plurals or _usual_plurals(self.target_lang or locale)
+        if not plurals and any(len(texts) > 1 for _, texts in self.messages):
+            raise UserError(
+                f"{self.name}: the plural forms of {locale} are not known; "
+                "state `Language` and `Plural-Forms` in its header"
+            )
+        wanted = {"Content-Type": "text/plain; charset=UTF-8"}
+        wanted |= {} if self.target_lang else {"Language": locale}
+        wanted |= {"Plural-Forms": plurals.header} if plurals and self.messages else {}
+        if not self.catalogue.header():
+            self.catalogue.init_headers()
+        if changed := {key: value for key, value in wanted.items() if header.get(key, "").lower() != value.lower()}:
+            self.catalogue.updateheader(add=True, **changed)
+        for unit, texts in self.messages:
+            self._fill(unit, texts, plurals)
+        return "\n".join(map(str, self.catalogue.units))
