@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from nmt.errors import UserError
     from nmt.evaluation.scoring import evaluate
     from nmt.inspection.attention import attention_maps
+    from nmt.server.serving import serve
     from nmt.training.run import train
     from nmt.translation.files import translate_file
     from nmt.translation.glossary import Glossary
@@ -23,6 +24,7 @@ __all__ = [
     "attention_maps",
     "evaluate",
     "score_file",
+    "serve",
     "train",
     "translate_file",
 ]
@@ -36,6 +38,7 @@ _HOMES = {
     "attention_maps": "nmt.inspection.attention",
     "evaluate": "nmt.evaluation.scoring",
     "score_file": "nmt.translation.pair_files",
+    "serve": "nmt.server.serving",
     "train": "nmt.training.run",
     "translate_file": "nmt.translation.files",
 }

@@ -59,7 +59,7 @@ def _start_lasting_worker(starts: Sequence[Callable[[], Function]], numbers: Any
     _start_worker(starts[numbers.get()])
 
 
-def _open_files() -> list[int]:
+def open_files() -> list[int]:
     """List this process's file descriptors, but for standard error."""
     return [int(name) for name in os.listdir("/dev/fd") if name != "2" and os.path.lexists(f"/dev/fd/{name}")]  # noqa: PTH208
 
@@ -97,7 +97,7 @@ class Workers(ExitStack):
 
         context, inherited, others = (
             get_context("fork" if fork else "spawn"),
-            _open_files() if fork else [],
+            open_files() if fork else [],
             active_children(),
         )
         workers, numbers = cls(_call, 0), context.SimpleQueue()

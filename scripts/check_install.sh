@@ -33,16 +33,17 @@ for way in "$@"; do
     fi
     rm -rf source
 
-    # Every module finds its libraries, but for those of import and export, which need extras, and the Triton
-    # kernel, whose library comes only with a torch for CUDA.
+    # Every module finds its libraries, but for those of import, export and the server, which need extras, and the
+    # Triton kernel, whose library comes only with a torch for CUDA.
     python - <<'END'
 import importlib.resources, pkgutil, sys
 import nmt
 
 assert nmt.__file__.startswith(sys.prefix), nmt.__file__
 assert (importlib.resources.files(nmt) / "py.typed").is_file()
+assert (importlib.resources.files(nmt) / "server/page.html").is_file()
 for module in pkgutil.walk_packages(nmt.__path__, "nmt."):
-    if not module.name.startswith(("nmt.interop.", "nmt.kernels.triton_cache")):
+    if not module.name.startswith(("nmt.interop.", "nmt.server.", "nmt.kernels.triton_cache")):
         importlib.import_module(module.name)
 END
 
@@ -60,6 +61,8 @@ END
     # A missing extra is refused, with the command that installs it.
     nmt export --model runs/en-de --to ctranslate2 --output export 2>refusal || (($? == 2))
     grep --fixed-strings "pip install 'ctranslate2" refusal
+    nmt serve --model runs/en-de --port 0 2>refusal || (($? == 2))
+    grep --fixed-strings "pip install 'fastapi" refusal
     pip uninstall --quiet --yes nmt
 done
 echo "nmt installs and works from: $*"

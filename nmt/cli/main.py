@@ -22,6 +22,7 @@ from nmt.cli import (
     prepare,
     report,
     score,
+    serve,
     train,
     translate,
 )
@@ -45,6 +46,7 @@ for command in (
     attention.attention,
     inspect.inspect,
     compile.compile,
+    serve.serve,
     export.export,
     import_.import_,
     doctor.doctor,

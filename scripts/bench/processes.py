@@ -34,18 +34,18 @@ class Finished:
         return "".join(line for _, line in self.lines[-30:])
 
 
-def _shared_mb(pid: int) -> float:
+def shared_mb(pid: int) -> float:
     """Return the memory of a process and its workers, in which a page that they share counts once."""
     try:
         own = int(re.findall(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)[0])
         children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
     except (OSError, IndexError):  # it has just ended
         return 0
-    return own * 1024 / 1e6 + sum(_shared_mb(int(child)) for child in children)
+    return own * 1024 / 1e6 + sum(shared_mb(int(child)) for child in children)
 
 
 def _watch_memory(pid: int, samples: list[float]) -> None:
-    while size := _shared_mb(pid):
+    while size := shared_mb(pid):
         samples.append(size)
         time.sleep(0.5)
 

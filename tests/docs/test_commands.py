@@ -34,7 +34,8 @@ from tests.toys import sample_lines
 WARM_NMT = Path(__file__).with_name("warm_nmt.py")
 
 PAIRS = 30  # in each file that is made
-NEED = re.compile(r"# .*\bneeds (the network|a GPU|GPUs|Slurm|a real corpus|minutes|hours)\b")
+NEEDS = "the network|a GPU|GPUs|Slurm|a real corpus|minutes|hours|a terminal of its own|a running server"
+NEED = re.compile(rf"# .*\bneeds ({NEEDS})\b")
 WRITES = {"--output", "--run-dir", "--dump", ">", "run_dir"}  # the word after one of these names an output
 PIPELINES = {"scripts/back_translate.sh", "scripts/distil.sh"}
 
