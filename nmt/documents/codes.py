@@ -13,6 +13,7 @@ from typing import Any
 
 LETTER = re.compile(r"[^\W\d_]")
 NEW_LINE = re.compile(r"((?<![ \t])[ \t]*+\n[ \t\n]*|\n[ \t\n]*)")
+PICTURE = "img"  # the name of a code that is a picture
 LEAST_WRAPPED_WORDS = 4  # a shorter line is more likely an item of a list, or a part of an address
 
 

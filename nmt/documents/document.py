@@ -116,7 +116,7 @@ class Document(ABC):
 
     def is_from_memory(self, passage: Passage) -> bool:
         """Tell whether all of a passage's translation comes from a translation memory."""
-        found = [getattr(self._translations[line], "from_memory", False) for line in lines_of(passage)]
+        found = [self._translations[line].from_memory for line in lines_of(passage)]
         return bool(found) and all(found)
 
     def warn(self, passage: Passage, warning: str) -> None:

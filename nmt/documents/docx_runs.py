@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from lxml import etree
 
 from nmt.corpus.xml import local_name
-from nmt.documents.codes import Code, Kind, Part
+from nmt.documents.codes import PICTURE, Code, Kind, Part
 
 Element: TypeAlias = etree._Element
 
@@ -80,9 +80,10 @@ def _text(node: Node) -> str | None:
 
 def _code(item: Item) -> Code:
     name = local_name(item.element)
-    is_inline_picture = name == "drawing" and item.element.find("{*}inline") is not None
+    if name == "drawing" and item.element.find("{*}inline") is not None:
+        return Code(Kind.WORD, item, PICTURE)
     is_page_break = name == "br" and _value(item.element, "type") in {"page", "column"}
-    return Code(Kind.WORD if is_inline_picture else Kind.BREAK if is_page_break else KINDS.get(name, Kind.MARK), item)
+    return Code(Kind.BREAK if is_page_break else KINDS.get(name, Kind.MARK), item)
 
 
 def _group(kind: Kind, nodes: list[Node]) -> Code:

@@ -7,7 +7,7 @@ from functools import partial
 
 from babel import Locale, UnknownLocaleError
 
-from nmt.documents.codes import Code, Kind, Part, wrapped, written
+from nmt.documents.codes import LETTER, Code, Kind, Part, wrapped, written
 from nmt.documents.document import Document, TextDocument, language_tag
 from nmt.documents.html_elements import BLOCKS, Element, OpenElements, main_language
 from nmt.documents.html_tokens import Attribute, Token, tokenize
@@ -85,7 +85,7 @@ class HtmlReader:
         passages = {
             key: self.document.add(wrapped(attribute.value))
             for key, attribute in attributes.items()
-            if key in read and attribute.value
+            if key in read and LETTER.search(attribute.value)
         }
         if passages or token.name == "html" or not attributes.keys().isdisjoint(LANGS):
             return partial(self._write_tag, token, passages)

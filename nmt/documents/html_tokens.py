@@ -12,7 +12,7 @@ ATTRIBUTE = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|(?!
 MARKUP = re.compile(
     rf"<(?P<closes>/?)(?P<name>[a-z][^\s/>]*+)(?:\s++|/(?!>)|{ATTRIBUTE.pattern})*+(?P<empty>/?)>"
     r"|<!--(?:-?>|.*?--!?>)|<!\[CDATA\[.*?\]\]>|<\?(?:php|=).*?(?:\?>|\Z)|<(?!!--|!\[CDATA\[)(?:[!?]|/(?![a-z]))[^>]*+>"
-    r"|<%.{0,2000}?%>|\{%[^{}]{0,500}%\}|(?P<value>\{\{[^{}]{0,500}\}\})"  # the statements of templates
+    r"|<%(?:(?!<%).)*?%>|\{%(?:(?!\{%).){0,500}?%\}|(?P<value>\{\{(?:(?!\{\{).){0,500}?\}\})"  # of templates
     r"|(?P<unfinished><(?:/?[a-z]|[!?/]).*)",
     re.ASCII | re.DOTALL | re.IGNORECASE,
 )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from markdown_it.common.utils import unescapeAll
 from markdown_it.token import Token
 
-from nmt.documents.codes import LETTER, Code, Kind, Part, kind_of, written
+from nmt.documents.codes import LETTER, PICTURE, Code, Kind, Part, kind_of, written
 from nmt.documents.document import TextDocument, language_tag, lines_of
 from nmt.documents.html import HtmlReader
 from nmt.documents.html_tokens import tokenize
@@ -97,11 +97,12 @@ class Markdown(TextDocument):
 
     def _read_block(self, tag: str, content: str) -> None:
         start, indents = self._locate(content.replace("|", "\\|") if tag in {"th", "td"} else content)
-        content, depth = re.sub(r"\n[ \t]+", "\n", content), len(self.html.elements.path)
-        if tag == "html":
+        if tag == "html":  # its lines keep their own indentation, which matters in <pre>
+            own = re.findall(r"\n([ \t]*)", content)
+            indents = [indent.removesuffix(spaces) for indent, spaces in zip(indents, own, strict=True)]
             tokens, parts = [], list(self.html.parts(tokenize(content)))
         else:
-            tokens = parse_inline(content, self.env)
+            tokens, depth = parse_inline(re.sub(r"\n[ \t]+", "\n", content), self.env), len(self.html.elements.path)
             parts = list(self._parts(tokens))
             self.html.elements.close_to(depth)  # a tag such as <var> that is never closed ends with its paragraph
         special = (token for token in tokens if token.type == "text_special" and len(token.content) == 1)
@@ -134,7 +135,7 @@ class Markdown(TextDocument):
                 yield Code(Kind.CLOSE, self._link_end(token), "a")
             elif kind == "image" and self.html.translates:
                 label, end = self.add(list(self._parts(token.children or []))), self._link_end(token)
-                yield Code(Kind.WORD, partial(self._write_image, label, Code(Kind.MARK, end)))
+                yield Code(Kind.WORD, partial(self._write_image, label, Code(Kind.MARK, end)), PICTURE)
             elif token.tag in EMPHASIS:
                 yield Code(Kind.OPEN if token.nesting > 0 else Kind.CLOSE, token.markup, f"markdown {token.tag}")
             elif source:
@@ -188,7 +189,7 @@ class Markdown(TextDocument):
         edits = []
         for block in self.blocks:
             text = self._write_text(block)
-            first, *others = (re.sub(r"\\?\|", r"\\|", text) if block.tag in {"th", "td"} else text).split("\n")
+            first, *others = (text.replace("|", "\\|") if block.tag in {"th", "td"} else text).split("\n")
             indents = chain(block.indents, repeat("".join(block.indents[-1:])))
             edits.append((block.start, block.end, "\n".join([first, *(next(indents) + line for line in others)])))
         return splice(self.text, edits)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from nmt.documents.codes import Code, Kind, Part, find_pairs, goes_on, has_letters, kind_of, merged, text_of
+from nmt.documents.codes import PICTURE, Code, Kind, Part, find_pairs, goes_on, has_letters, kind_of, merged, text_of
 from nmt.documents.unit import SCRIPTS, Unit
 
 Passage = list[Part | Unit]  # units, and between them the parts that stay as they are
 
 BREAKS = {Kind.BREAK, Kind.BLOCK}
+MAX_DEPTH = 200  # of pairs within pairs
 
 
 def _decide_line_breaks(parts: Sequence[Part]) -> None:
@@ -29,6 +30,8 @@ def _grouped(parts: Sequence[Part]) -> list[Part]:
         result.append(part)
         if kind_of(part) is Kind.OPEN:
             starts.append(len(result) - 1)
+            if len(starts) > MAX_DEPTH:
+                raise RecursionError
         elif kind_of(part) is Kind.CLOSE:
             group = result[(start := starts.pop()) :]
             outer, kinds = result[starts[-1]] if starts else "", set(map(kind_of, group))
@@ -36,7 +39,8 @@ def _grouped(parts: Sequence[Part]) -> list[Part]:
             is_script = isinstance(part, Code) and part.name in SCRIPTS
             if (None not in kinds or is_number) and not is_script:
                 kind = Kind.WORD if kinds & {None, Kind.WORD} else Kind.BREAK if Kind.BREAK in kinds else Kind.MARK
-                result[start:] = [Code(kind, group=group)]
+                is_picture = any(isinstance(code, Code) and code.name == PICTURE for code in group)
+                result[start:] = [Code(kind, name=PICTURE if is_picture else "", group=group)]
     return result
 
 
@@ -73,6 +77,9 @@ def _units(parts: Sequence[Part], keeps_tags: bool) -> Iterator[Part | Unit]:
         yield from parts
         return
     inner = [at for at, part in enumerate(parts) if not _is_edge(part, keeps_tags)]
+    first, following = parts[inner[0]], text_of(parts[inner[0] : inner[0] + 3])
+    if isinstance(first, Code) and first.name == PICTURE and following.lstrip()[:1].isupper():
+        del inner[0]  # it is an icon before the sentence, and not a word of it
     body = list(parts[inner[0] : inner[-1] + 1])
     items = [] if keeps_tags else [body[start:end] for start, end in _outermost(body)]
     yield from parts[: inner[0]]

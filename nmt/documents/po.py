@@ -21,6 +21,7 @@ from nmt.text.languages import language_code, same_language
 
 # White space that lays a message out: line ends, tabs, and the gaps between columns.
 LAYOUT = re.compile(r"((?<! ) *+[\0-\x1f][\0-\x20]*|(?<![ .!?]) {2,}|(?<=[.!?]) {3,})")
+OPTIONS = re.compile(r" ?--?[A-Za-z]\S*(?:,? --?\w\S*)*(?: \S+)?")  # a column of a program's help, as `-o, --out FILE`
 # A label marks the letter of its keyboard shortcut, as in `_Open`, `Save &As` or `E~xit`.
 SHORTCUT = re.compile(
     r"(?=[_&~]?[A-Z])((?:[^\s_&~]+ ){0,7}(?:[A-Z][a-z]*(?=[_&~][a-z]))?)([_&~])(?!\w+;)([^\W_][^\n_&~]*)"
@@ -65,6 +66,10 @@ def _usual_plurals(locale: str) -> _Plurals | None:
     return None
 
 
+def _flags(unit: pypo.pounit) -> list[str]:
+    return [flag.strip() for line in unit.typecomments for flag in line[2:].split(",") if flag.strip()]
+
+
 def _laid_out(parts: list[Part]) -> Iterator[Part]:
     """Turn the white space that lays a message out into codes."""
     for part in parts:
@@ -76,7 +81,7 @@ def _laid_out(parts: list[Part]) -> Iterator[Part]:
                 is_wrap = piece.strip(" ") == "\n" and goes_on(pieces[at - 1], pieces[at + 1])
                 yield Code(Kind.WRAP if is_wrap else Kind.BREAK, piece)
             elif piece:
-                yield piece
+                yield Code(Kind.WORD, piece) if OPTIONS.fullmatch(piece) else piece
 
 
 def _with_shortcut(text: str, shortcut: str) -> str:
@@ -136,7 +141,7 @@ class Po(TextDocument):
         shortcut = ""
         if label := len(source) < 80 and SHORTCUT.fullmatch(source):
             source, shortcut = label[1] + label[3], label[2] + label[3][0]
-        directives = Directives(source, re.findall(r"[\w+-]+", "".join(unit.typecomments)))
+        directives = Directives(source, _flags(unit))
         return _Text(self.add(list(_laid_out(directives.parts()))), directives, shortcut)
 
     def _translation(self, text: _Text) -> str | None:
@@ -158,7 +163,8 @@ class Po(TextDocument):
                 unit.target = [own[form] or translations[form != singular] for form in range(plurals.forms)]
             else:
                 unit.target = translations[0]
-            unit.markfuzzy()
+            # gettext writes this flag first, and people search for `#, fuzzy`. The toolkit would write it last.
+            unit.typecomments = [f"#, {', '.join(dict.fromkeys(['fuzzy', *_flags(unit)]))}\n"]
             unit.addnote(NOTES[all(self.is_from_memory(text.passage) for text in texts)])
         for warning in dict.fromkeys(warning for text in texts for warning in self.warnings_of(text.passage)):
             unit.addnote(f"nmt: {warning}")

@@ -12,8 +12,9 @@ from nmt.text.direction import Direction
 TIME = r"(?:\d{1,4}:)?\d\d?:\d\d?[.,]\d{1,3}"
 TIMING = re.compile(rf"\s*({TIME})\s*-->\s*({TIME})(?:\s.*)?")
 BROKEN_TIMING = re.compile(rf"\s*(?:[\d:.,]*\d\s*-->|{TIME}\s*(?:-|$))")
-# A tag, a time within a cue, a code such as {\an8}, or the dash of a new speaker.
-CODE = re.compile(r"(<rt>[^<>]*</rt>|</?[A-Za-z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}|\\[Nh]|(?:^|(?<=[>}]))[-–—](?!\d) *)")
+# A tag, a time within a cue, or a code such as {\an8}.
+CODE = re.compile(r"(<rt>[^<>]*</rt>|</?[A-Za-z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}|\\[Nh])")
+DASH = re.compile(r"((?:<[^<>]*>|\{[^{}]*\})*+)([-–—](?!\d) *)")  # of a new speaker
 TAG_NAME = re.compile(r"<(/?)([A-Za-z]+)")
 
 
@@ -24,7 +25,7 @@ def _seconds(time: str) -> float:
 def _code(source: str) -> Code:
     if (tag := TAG_NAME.match(source)) and tag[2] != "rt":
         return Code(Kind.CLOSE if tag[1] else Kind.OPEN, source, tag[2].lower())
-    return Code(Kind.MARK, source) if source[0] in "<{\\" else Code(Kind.MARK, source, "dash")
+    return Code(Kind.MARK, source)
 
 
 class Subtitles(TextDocument):
@@ -56,7 +57,10 @@ class Subtitles(TextDocument):
         self.sentences = [(each, self.add(joined(each))) for each in find_sentences(list(self.cues.values()))]
 
     def _parts(self, line: str) -> list[Part]:
-        parts = split_codes(line.strip(), CODE, _code)
+        line, parts = line.strip(), []
+        if dash := DASH.match(line):
+            line, parts = line[dash.end() :], [*split_codes(dash[1], CODE, _code), Code(Kind.MARK, dash[2], "dash")]
+        parts += split_codes(line, CODE, _code)
         return [self._unescape(part) if isinstance(part, str) else part for part in parts]
 
     def _write_cue(self, cue: Cue) -> list[str]:

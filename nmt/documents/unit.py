@@ -6,9 +6,9 @@ Only the unit's own codes come back from a translation, each exactly once. All e
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import chain, count, groupby
 
-from nmt.documents.codes import Code, Kind, Part, split_codes, text_of, ungrouped
+from nmt.documents.codes import Code, Kind, Part, kind_of, merged, split_codes, text_of, ungrouped
 from nmt.documents.dividing import SPACES, divide, space_between
 
 SCRIPTS = {"sup", "sub"}  # the pipeline knows formulas and footnotes by these tags
@@ -26,6 +26,15 @@ def _without_lookalikes(parts: Sequence[Part]) -> Iterator[Part]:
             yield from split_codes(part, LOOKALIKE, lambda text: Code(Kind.WORD, group=[text]))
         else:
             yield part
+
+
+def _with_spaces_in_breaks(parts: list[Part]) -> list[Part]:
+    """Make each break one code with the white space around it, which the pipeline would not keep."""
+    result: list[Part] = []
+    for is_gap, group in groupby(parts, lambda part: kind_of(part) in {Kind.BREAK, Kind.WRAP} or part == " "):
+        gap = list(group)
+        result += [Code(Kind.BREAK, group=gap)] if is_gap and Kind.BREAK in map(kind_of, gap) else gap
+    return merged(result)
 
 
 def _token(code: Code, number: int, before: str, after: str) -> str:
@@ -51,7 +60,11 @@ class Unit:
         self.parents: dict[Code, Code] = {}  # for a code within a pair, the code that opens that pair
         self.wraps: list[Code] = []
         self.rows: list[list[Part]] = [[]]  # the parts between the wraps
-        self.line = CONTROLS.sub(" ", "".join(self._encode(list(_without_lookalikes(parts)))))
+        parts = list(_without_lookalikes(parts))
+        if Kind.BREAK in map(kind_of, parts):
+            words = (re.split("( )", part) if isinstance(part, str) else [part] for part in parts)
+            parts = _with_spaces_in_breaks(list(filter(None, chain.from_iterable(words))))
+        self.line = CONTROLS.sub(" ", "".join(self._encode(parts)))
 
     def _encode(self, parts: list[Part]) -> Iterator[str]:
         taken = set(re.findall(r"\{(\d+)\}", text_of(parts)))

@@ -121,6 +121,7 @@ class Xliff(TextDocument):
     def _parse(self, text: str) -> None:
         declaration = re.match(r"<\?xml\s[^>]*>\s*", text)
         self.declaration = OTHER_ENCODING.sub(r"\1UTF-8", declaration[0]) if declaration else ""
+        self.ending = text[len(text.rstrip()) :]
         self.root = parse_xml(text.encode(), self.name, "utf-8")
         if local_name(self.root) != "xliff":
             raise self.damaged(self.root.sourceline, f"its root is <{local_name(self.root)}>, not <xliff>")
@@ -194,4 +195,4 @@ class Xliff(TextDocument):
             self._mark(gap)
             if gap.target.get(XML_LANG):
                 gap.target.set(XML_LANG, _inherited(gap.unit, target_key) or target_lang)
-        return self.declaration + etree.tostring(self.root.getroottree(), encoding="unicode") + "\n"
+        return self.declaration + etree.tostring(self.root.getroottree(), encoding="unicode") + self.ending
