@@ -1,7 +1,7 @@
 """`nmt translate`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -25,15 +25,20 @@ from nmt.cli.options import (
 
 STANDARD = Path("-")
 
+InputFormat = Literal["lines", "po", "xliff", "html", "markdown", "srt", "vtt", "docx"]
+
 
 def translate(
     models: Models,
     input: Annotated[
-        Path, typer.Option(exists=True, dir_okay=False, allow_dash=True, help="Text, plain or compressed.")
+        Path, typer.Option(exists=True, dir_okay=False, allow_dash=True, help="Lines of text, or a document.")
     ] = STANDARD,
     output: Annotated[
-        Path, typer.Option(readable=False, help="Written once whole; a stopped job continues. May end in .gz.")
+        Path, typer.Option(readable=False, help="Written once whole; a stopped job of lines continues. May end in .gz.")
     ] = STANDARD,
+    input_format: Annotated[
+        InputFormat | None, typer.Option(help="By default the input's extension chooses, or else lines.")
+    ] = None,
     encoding: Encoding = "utf-8",
     format: Annotated[Format, typer.Option(help="jsonl gives each line's scores, confidence and warnings.")] = "text",
     beam: Beam = None,
@@ -55,13 +60,14 @@ def translate(
     precision: Precision = "auto",
     device: Device = "auto",
 ) -> None:
-    """Translate text: one line out for each line in.
+    """Translate text line by line, or a whole document.
 
     \b
     Example:
       nmt translate --model runs/en-de --input news.en --output news.de
+      nmt translate --model runs/en-de --input manual.html --output manual.de.html
     """
-    from nmt.translation.files import translate_file
+    from nmt.documents.translating import translate_file
 
     search = {"beam": beam, "nbest": nbest, "length_penalty": length_penalty, "prune": prune, "tag": tag}
     sampling = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "seed": seed}
@@ -70,4 +76,4 @@ def translate(
         search | sampling | languages | {"raw": raw, "protect": protect, "device": device, "precision": precision}
     )
     options |= {"glossary": glossary, "memory": memory, "alignment": alignment}
-    translate_file(models, input, output, encoding=encoding, format=format, **options)
+    translate_file(models, input, output, input_format=input_format, encoding=encoding, format=format, **options)

@@ -35,6 +35,7 @@ class _Block(NamedTuple):
     tag: str
     start: int
     end: int
+    starts_line: bool  # so that it could start a list or another block
     indents: list[str]  # what comes before each line but the first, such as `> `
     passage: Passage
     escapes: dict[int, str]  # how the source writes some characters, such as `\*` or `&copy;`
@@ -109,7 +110,8 @@ class Markdown(TextDocument):
         escapes = {ord(token.content): token.markup for token in special if token.content != " "}
         passage = self.add(parts)
         if lines_of(passage) or any(isinstance(part, Code) and callable(part.content) for part in parts):
-            self.blocks.append(_Block(tag, start, self.done, indents, passage, escapes, _markup(tokens)))
+            starts_line = not self.text[max(0, start - 4) : start].rstrip(" ").endswith(("#", "|"))
+            self.blocks.append(_Block(tag, start, self.done, starts_line, indents, passage, escapes, _markup(tokens)))
 
     def _parts(self, tokens: list[Token]) -> Iterator[Part]:
         """Describe inline tokens."""
@@ -160,11 +162,11 @@ class Markdown(TextDocument):
         """Tell whether a translation is read as one block, with just the markup of its source."""
         if not (block.markup or MAY_BE_MARKUP.search(text)):
             return True
-        if block.tag == "p":
+        if block.starts_line:
             tokens = PARSER.parse(text)
             if len(tokens) != 3 or tokens[0].type != "paragraph_open":
                 return False
-        elif text.endswith("#") or ("\n" in text and len(PARSER.parse(text)) != 3):
+        elif text.endswith("#"):
             return False
         return _markup(parse_inline(text, self.env)) == block.markup
 

@@ -22,25 +22,35 @@ def _decide_line_breaks(parts: Sequence[Part]) -> None:
             code.kind = Kind.LINE_BREAK if is_within else Kind.BREAK
 
 
+def _simplified(pair: list[Part], is_in_script: bool) -> list[Part]:
+    """Give a pair, with what it encloses, as few codes as possible."""
+    codes = [part for part in pair if isinstance(part, Code)]
+    kinds = set(map(kind_of, pair))
+    # It holds no text, like a link around a picture, or only the number of a footnote.
+    if codes[0].name not in SCRIPTS and (None not in kinds or (is_in_script and not has_letters(pair))):
+        kind = Kind.WORD if kinds & {None, Kind.WORD} else Kind.BREAK if Kind.BREAK in kinds else Kind.MARK
+        return [Code(kind, name=PICTURE if any(code.name == PICTURE for code in codes) else "", group=pair)]
+    if codes[1] is pair[1] and codes[1].kind is Kind.OPEN and codes[1].partner is pair[-2]:  # two pairs around one text
+        name = codes[1].name if codes[1].name in {*SCRIPTS, "a"} else codes[0].name
+        opening, closing = Code(Kind.OPEN, name=name, group=pair[:2]), Code(Kind.CLOSE, name=name, group=pair[-2:])
+        opening.partner, closing.partner = closing, opening
+        return [opening, *pair[2:-2], closing]
+    return pair
+
+
 def _grouped(parts: Sequence[Part]) -> list[Part]:
-    """Make one code of a pair that holds no text, such as a link around a picture, or of a link to a footnote."""
+    """Simplify each pair, from the inside out."""
     result: list[Part] = []
-    starts: list[int] = []
+    path: list[tuple[int, str]] = []  # the start and the name of each open pair
     for part in parts:
         result.append(part)
-        if kind_of(part) is Kind.OPEN:
-            starts.append(len(result) - 1)
-            if len(starts) > MAX_DEPTH:
+        if isinstance(part, Code) and part.kind is Kind.OPEN:
+            path.append((len(result) - 1, part.name))
+            if len(path) > MAX_DEPTH:
                 raise RecursionError
         elif kind_of(part) is Kind.CLOSE:
-            group = result[(start := starts.pop()) :]
-            outer, kinds = result[starts[-1]] if starts else "", set(map(kind_of, group))
-            is_number = isinstance(outer, Code) and outer.name in SCRIPTS and not has_letters(group)
-            is_script = isinstance(part, Code) and part.name in SCRIPTS
-            if (None not in kinds or is_number) and not is_script:
-                kind = Kind.WORD if kinds & {None, Kind.WORD} else Kind.BREAK if Kind.BREAK in kinds else Kind.MARK
-                is_picture = any(isinstance(code, Code) and code.name == PICTURE for code in group)
-                result[start:] = [Code(kind, name=PICTURE if is_picture else "", group=group)]
+            start, _ = path.pop()
+            result[start:] = _simplified(result[start:], is_in_script=bool(path) and path[-1][1] in SCRIPTS)
     return result
 
 

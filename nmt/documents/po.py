@@ -26,7 +26,7 @@ OPTIONS = re.compile(r" ?--?[A-Za-z]\S*(?:,? --?\w\S*)*(?: \S+)?")  # a column o
 SHORTCUT = re.compile(
     r"(?=[_&~]?[A-Z])((?:[^\s_&~]+ ){0,7}(?:[A-Z][a-z]*(?=[_&~][a-z]))?)([_&~])(?!\w+;)([^\W_][^\n_&~]*)"
 )
-LINE = re.compile(r'\s*(?:#.*|(?:(?:msgctxt|msgid|msgid_plural|msgstr(?:\[\d+\])?)\s*)?"(?:[^"\\]|\\.)*+"\s*|)')
+LINE = re.compile(r'\s*+(?:#.*|(?:(msgctxt|msgid|msgid_plural|msgstr)(?:\[\d+\])?\s*)?"(?:[^"\\]|\\.)*+"\s*|)')
 NOTES = {False: "nmt: machine translation", True: "nmt: match from the translation memory"}
 LEFT_EMPTY = "its format directives could not be kept, so the message is left untranslated"
 COUNTS = range(200)  # enough to reach every plural form that is not only for millions
@@ -101,9 +101,7 @@ class Po(TextDocument):
 
     def _parse(self, text: str) -> None:
         self.has_mark = False  # gettext refuses a byte order mark
-        for number, line in enumerate(text.split("\n"), 1):
-            if not LINE.fullmatch(line):  # the toolkit would pass over some of these, and lose them
-                raise self.damaged(number, "not a valid line of a PO file")
+        self._check_lines(text)
         self.catalogue = parse_catalogue(text, self.name)
         if not any(unit.msgstr for unit in self.catalogue.units):
             raise self.damaged(1, "not a PO file, since it has no messages")
@@ -112,8 +110,6 @@ class Po(TextDocument):
         for unit in self.catalogue.units:
             if unit.isobsolete() or not unit.source:
                 continue
-            if not unit.msgstr:
-                raise self.damaged(unit.line_number or 1, "this message has no msgstr")
             forms = self._forms(unit)
             has_translations = has_translations or any(forms)
             if not all(forms) and unit.source != "translator-credits":  # that one is for people's names
@@ -125,6 +121,16 @@ class Po(TextDocument):
         # Some templates state the language of their source.
         self.is_template = not has_translations and (not stated or same_language(stated, self.source_lang or "en"))
         self.target_lang = None if self.is_template else stated or None
+
+    def _check_lines(self, text: str) -> None:
+        """Refuse what the toolkit would pass over, and so lose."""
+        waiting = 0  # the line of a msgid, until its msgstr comes
+        for number, line in enumerate([*text.split("\n"), 'msgid ""'], 1):
+            if not (found := LINE.fullmatch(line)):
+                raise self.damaged(number, "not a valid line of a PO file")
+            if found[1] == "msgid" and waiting:
+                raise self.damaged(waiting, "this message has no msgstr")
+            waiting = {"msgid": number, "msgstr": 0}.get(found[1], waiting)
 
     def _unquote(self, unit: pypo.pounit, lines: list[str]) -> str:
         try:

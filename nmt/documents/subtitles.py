@@ -124,7 +124,7 @@ class WebVtt(Subtitles):
         return html.unescape(text)
 
     def _escape(self, text: str) -> str:
-        return html.escape(text, quote=False).replace("\xa0", "&nbsp;").replace("\n", " ")
+        return html.escape(text, quote=False).translate({0xA0: "&nbsp;", 0x0A: " "}).replace("{\\", "{&#92;")
 
     def _write_cue(self, cue: Cue) -> list[str]:
         return [line or " " for line in super()._write_cue(cue)]  # captions that scroll have a line with only a space

@@ -1,0 +1,65 @@
+import pytest
+
+from nmt.text.direction import Direction
+from tests.documents.translators import lines, shout, translate
+
+
+@pytest.mark.parametrize(
+    "expected",  # what is translated is in capitals
+    [
+        "<p class=a>A <b>DOG</b><li>RUNS &amp; SLEEPS",
+        '<img alt="A DOG" src=\'dog.png\'><a href="dog" title="A CAT">DOG</a><input placeholder="DOG" value="dog">',
+        '<meta name="description" content="DOG"><meta name="robots" content="all"><title>A &lt;b&gt; DOG</title>',
+        '<input type=submit value="GO"><input type=submit name=do value="go">',
+        '<script>if (a<b) x = "</p>dog"</script><style>p > b {}</style><pre>a\n  <b>dog</b></pre><!-- dog -->DOG',
+        'A <code>dog</code> <span class="x notranslate">rex <b>dog</b></span> RUNS',
+        '<div translate="no" title="dog">dog <p translate="yes">CAT</p> dog</div>DOG',
+        '<ul><li translate="no">dog<li>CAT</ul><p translate=no>dog<p>CAT',
+        "{% if a > b %}A {{ dog|f({'a': 1}) }} RUNS{% endif %}",
+        "A <b>DOG <i>RUNS</b> FAR</i> </u>AWAY <font>NOW",
+    ],
+)
+def test_what_people_read_is_translated_and_nothing_else(expected):
+    assert translate(expected.lower(), "html", shout) == expected
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("<p>\n  A <b>big\n  dog</b> runs.\n</p>", ['A <g id="1">big dog</g> runs.']),
+        ("<h1><a href=a>Dog</a></h1><td>Cat<td>Dog", ["Dog", "Cat"]),
+        ("<a>Home</a> | <a>about us</a>", ["Home", "about us"]),
+        ("Main Street<br>Bath", ["Main Street", "Bath"]),
+        ("The big dog is<br>running.", ['The big dog is<x id="1"/>running.']),
+        ("<img src=a> Dogs like <img src=b> and {1}.", ["Dogs like {2} and {1}."]),
+        ("Dogs<sup><a>[1]</a></sup> need 5 m<sup>2</sup>.", ["Dogs<sup>{2}</sup> need 5 m<sup>2</sup>."]),
+        ("&gt;&gt;fr&lt;&lt; dog", ["{1} dog"]),
+        ("狗在\n跑。", ["狗在跑。"]),
+    ],
+)
+def test_a_sentence_is_one_line(page, expected):
+    assert lines(page, "html") == expected
+
+
+def test_tags_follow_their_words():
+    line = 'The <g id="1">dog</g> sees the <g id="2">cat</g>.'
+    translations = {line: 'Die <g id="2">Katze</g> sieht der <g id="1">Hund</g>.'}
+    result = translate("The <a href=d>dog</a> sees the <a href=c>cat</a>.", "html", translations)
+    assert result == "Die <a href=c>Katze</a> sieht der <a href=d>Hund</a>."
+
+
+def test_a_break_within_a_pair_keeps_its_spaces():
+    page = "See <b>one. <br>\n Two</b> dogs"
+    assert translate(page, "html", shout) == "SEE <b>ONE. <br>\n TWO</b> DOGS"
+    assert lines(page, "html") == ['See <g id="1">one.<br id="2"/>Two</g> dogs']
+
+
+def test_the_language_is_stated_and_a_quotation_in_another_stays():
+    page = '<html lang=en-GB><p lang="en">A long dog says <i lang="fr">oui</i>'
+    assert translate(page, "html", shout) == '<html lang="de"><p lang="de">A LONG DOG SAYS <i lang="fr">oui</i>'
+    assert translate("<html>a", "html", shout, Direction("en", "arb_Arab")) == '<html lang="ar" dir="rtl">A'
+
+
+def test_a_page_that_states_no_encoding_stays_ascii():
+    assert translate(b"<body>door", "html", {"door": "Tür"}) == b"<body>T&#252;r"
+    assert translate(b"<p>door", "html", {"door": "Tür"}) == "<p>Tür".encode()
