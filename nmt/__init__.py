@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nmt.documents.translating import translate_document, translate_file
     from nmt.errors import UserError
     from nmt.evaluation.scoring import evaluate
     from nmt.inspection.attention import attention_maps
     from nmt.server.serving import serve
     from nmt.training.run import train
-    from nmt.translation.files import translate_file
     from nmt.translation.glossary import Glossary
     from nmt.translation.memory import Memory
     from nmt.translation.pair_files import align_file, score_file
@@ -26,6 +26,7 @@ __all__ = [
     "score_file",
     "serve",
     "train",
+    "translate_document",
     "translate_file",
 ]
 
@@ -40,7 +41,8 @@ _HOMES = {
     "score_file": "nmt.translation.pair_files",
     "serve": "nmt.server.serving",
     "train": "nmt.training.run",
-    "translate_file": "nmt.translation.files",
+    "translate_document": "nmt.documents.translating",
+    "translate_file": "nmt.documents.translating",
 }
 
 

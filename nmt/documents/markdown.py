@@ -25,6 +25,7 @@ ALWAYS_SPECIAL = re.compile(r"\\(?![^\W_]| )|&(?=#?\w+;)")
 SPECIAL = re.compile(r"[\\`*\[\]<~${]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|!$|(?<![^ ])#(?=[# ]*$)")
 BLOCK_START = re.compile(r"^( *(?:\d+(?=[.)](?: |$)))?)((?<=\d)[.)]|(?<!\d)[-+#>=:!|])")
 MAY_BE_MARKUP = re.compile(r"[\\`*_\[\]<>~|${}#]|(?:^|\n)[^\w\n]|(?:^|\n)\d")
+PIPES = {"th": "\\|", "td": "\\|", "underlined": "&#124;"}  # a bare one would end a cell, or make a heading a table
 EMPHASIS = {"em", "strong", "s"}
 TEXTS = {"text", "text_special", "softbreak"}
 
@@ -86,7 +87,8 @@ class Markdown(TextDocument):
         for before, token in pairwise([Token("", "", 0), *PARSER.parse(body, self.env)]):
             if token.type in {"inline", "html_block"} and token.map and token.content.strip():
                 self.done = max(self.done, line_starts[token.map[0]])
-                self._read_block(before.tag if token.type == "inline" else "html", token.content.strip())
+                tag = "underlined" if before.markup == "-" else before.tag
+                self._read_block(tag if token.type == "inline" else "html", token.content.strip())
 
     def _locate(self, content: str) -> tuple[int, list[str]]:
         """Find a block's content in the file. Return where it starts, and the indent of each further line."""
@@ -191,7 +193,7 @@ class Markdown(TextDocument):
         edits = []
         for block in self.blocks:
             text = self._write_text(block)
-            first, *others = (text.replace("|", "\\|") if block.tag in {"th", "td"} else text).split("\n")
+            first, *others = text.replace("|", PIPES.get(block.tag, "|")).split("\n")
             indents = chain(block.indents, repeat("".join(block.indents[-1:])))
             edits.append((block.start, block.end, "\n".join([first, *(next(indents) + line for line in others)])))
         return splice(self.text, edits)

@@ -63,6 +63,8 @@ def sample_text(path):
         ".gn": german,
         ".tsv": map("\t".join, pairs),
         ".csv": ["english,german", *(",".join(f'"{side}"' for side in pair) for pair in pairs)],
+        ".html": [f"<p>{line}</p>" for line in english],
+        ".pot": [f'msgid "{line}"\nmsgstr ""\n' for line in english],
         ".tmx": ['<tmx version="1.4"><body>', *(unit.format(*pair) for pair in pairs), "</body></tmx>"],
     }
     return "".join(f"{line}\n" for line in lines.get(extension(path), ())).encode()

@@ -1,7 +1,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.documents.translators import lines, shout, translate
+from tests.documents.translators import shout, translate
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,9 @@ def test_the_command_translates_a_document_with_a_memory_and_counts_warnings(cli
     result = cli("translate", "--model", model, *files, "--device", "cpu", cwd=tmp_path)
     assert (result.returncode, result.stdout) == (0, ""), result.stderr
     _, match, machine = (tmp_path / "de.po").read_text("utf-8").split("\n\n")
-    assert match == '# nmt: match from the translation memory\n#, fuzzy\nmsgid "The dog runs."\nmsgstr "Der Hund rennt."'
+    assert (
+        match == '# nmt: match from the translation memory\n#, fuzzy\nmsgid "The dog runs."\nmsgstr "Der Hund rennt."'
+    )
     assert machine.startswith("# nmt: machine translation\n")
     assert ("1 of 2 texts may be translated wrongly" in result.stderr) == (machine.count("# nmt: ") > 1)
 
@@ -78,13 +80,18 @@ def test_a_model_of_several_languages_follows_the_file_or_the_options(tmp_path):
     names = ("en", "de", "fr")
     tokenizer, languages = add_marks(toy_tokenizer(), [], names), Languages(names, names, pretrained=names)
     info = ModelInfo(*languages.overall, SegmentLimits(50, 1), 1, 1, 1, languages=languages)
-    save_model(StoredModel(toy_transformer(tokenizer.vocab_size), tokenizer, info), tmp_path)
+    save_model(StoredModel(toy_transformer(len(tokenizer)), tokenizer, info), tmp_path)
     translator = nmt.Translator.load(tmp_path, device="cpu", precision="fp32")
     [french] = translator.translate(["A dog"], source_lang="en", target_lang="fr")
     assert [french] != translator.translate(["A dog"], source_lang="en", target_lang="de")
     stated = '<xliff version="2.0" srcLang="en-US" trgLang="fr-FR"><segment><source>A dog</source></segment></xliff>'
-    assert outline(nmt.translate_document(translator, stated.encode(), "xliff").content, "xliff").text[0] == (
-        outline(nmt.translate_document(translator, stated.encode(), "xliff", memory={"A dog": french}).content, "xliff").text[0]
+    assert (
+        outline(nmt.translate_document(translator, stated.encode(), "xliff").content, "xliff").text[0]
+        == (
+            outline(
+                nmt.translate_document(translator, stated.encode(), "xliff", memory={"A dog": french}).content, "xliff"
+            ).text[0]
+        )
     )
     assert '<html lang="fr">' in nmt.translate_document(translator, "<html>A dog", "html", target_lang="fr").content
     with pytest.raises(nmt.UserError, match="its target language is fr-FR"):
