@@ -113,7 +113,8 @@ def make_app(service: Service, settings: Settings, access: Access) -> ASGIApp:
         job = Job([await asked.file.read()], format, source, target, 0, tuple(asked.glossary.items()), path.name)
         await asked.file.close()
         [[content]], _ = await service.run(job, request.receive)
-        token = downloads.add(Download(f"{path.stem}.{target}{path.suffix}", content))
+        suffix = ".po" if path.suffix.lower() == ".pot" else path.suffix  # a filled template is a PO file
+        token = downloads.add(Download(f"{path.stem}.{target}{suffix}", content))
         return json_response({"translatedFileUrl": str(request.url_for("download_file", token=token))})
 
     @app.get("/download_file/{token}", response_class=Response)

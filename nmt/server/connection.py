@@ -61,7 +61,10 @@ class Connection(HttpToolsProtocol):
             and self._is_idle
             and not (self.expect_100_continue or self.flow.write_paused or self.parser.should_upgrade())
         )
-        if not self.refusing:
+        if self.refusing:
+            self.transport.write(BUSY_ANSWER)
+            self.is_last = not self.parser.should_keep_alive()
+        else:
             super().on_headers_complete()
             # Closing before the whole body has come would reset the connection, and the client would miss a 413.
             self.is_last, self.cycle.keep_alive = not self.cycle.keep_alive, True
@@ -72,10 +75,7 @@ class Connection(HttpToolsProtocol):
             super().on_body(body)
 
     def on_message_complete(self) -> None:
-        if self.refusing:
-            self.transport.write(BUSY_ANSWER)
-            self.is_last = not self.parser.should_keep_alive()
-        else:
+        if not self.refusing:
             super().on_message_complete()
         if self.is_last:
             self.shutdown()  # closes it now, or after the answer

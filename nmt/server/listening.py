@@ -1,7 +1,9 @@
 """Opens the server's port. This comes before the models are loaded, so that a mistake is reported at once."""
 
 import errno
+import resource
 import socket
+from contextlib import suppress
 from ipaddress import ip_address
 
 from nmt.errors import UserError
@@ -38,6 +40,12 @@ def listen(settings: Settings) -> socket.socket:
     if hasattr(socket, "TCP_USER_TIMEOUT"):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_MS)
     return listener
+
+
+def allow_many_connections() -> None:
+    """Raise the limit on open files as far as is allowed. It is often 1,024, and each connection is one."""
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
 def url_of(listener: socket.socket) -> str:

@@ -13,7 +13,7 @@ from nmt.runtime.signals import on_stop_signal
 from nmt.server.access import Access
 from nmt.server.app import make_app
 from nmt.server.connection import Connection
-from nmt.server.listening import BACKLOG, is_public, url_of
+from nmt.server.listening import BACKLOG, allow_many_connections, is_public, url_of
 from nmt.server.service import Service
 from nmt.server.settings import Settings
 
@@ -48,6 +48,7 @@ def run(service: Service, settings: Settings, listener: socket.socket) -> None:
     """Serve requests, and raise `Interrupted` at the end."""
     for name in QUIET_LOGGERS:
         logging.getLogger(name).disabled = True
+    allow_many_connections()
     app = make_app(service, settings, Access(settings, is_public(listener.getsockname()[0])))
     server = _Server(
         uvicorn.Config(

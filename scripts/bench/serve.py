@@ -33,6 +33,7 @@ from nmt.text.lines import read_lines
 
 PARTS = ["many", "one", "overload"]
 PEER_BATCHES = list(product([4, 8, 16, 32], [0, 2, 5]))  # the most sentences, and the milliseconds to wait for them
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 BAD_EVERY = 20  # requests, under overload
 WINDOWS = 10  # into which the time under overload is divided
 
@@ -101,10 +102,11 @@ def many_clients(servers: dict[str, Server], requests: list[Request], args: argp
 
 
 def one_client(server: Server, requests: list[Request], job: dict[str, Any], folder: Path, repeats: int) -> Any:
-    """Time the same sentences through the server and through `Translator.translate`, in turns."""
+    """Time the same sentences through the server and through `Translator.translate` with its best number of threads."""
     served, called = [], []
     for _ in range(repeats):
-        called.append(worker(sys.executable, "decode_nmt", job, folder)["latencies"])
+        runs = [worker(sys.executable, "decode_nmt", job, folder, **each) for each in ({}, ONE_THREAD)]
+        called.append(min((run["latencies"] for run in runs), key=median))
         served.append([answer.seconds for answer in Clients(server.port).one_by_one(requests)])
     served_ms, called_ms = (1000 * np.median(each, axis=0) for each in (served, called))
     result = {"python_ms": median(called_ms), "server_ms": median(served_ms), "added_ms": median(served_ms - called_ms)}

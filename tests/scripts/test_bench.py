@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.toys import save_toy, toy_transformer
+
 RUN = Path(__file__).parents[2] / "scripts/bench/run.sh"
 
 
@@ -21,8 +23,8 @@ def bench(tmp_path):
         (tmp_path / f"{name}.en").write_text("".join(f"{line}\n" for line in part))
         (tmp_path / f"{name}.xx").write_text("".join(f"{line[::-1]}\n" for line in part))
     variables = os.environ | {"NMT_PYTHON": sys.executable, "NMT_BENCH_DIR": str(tmp_path / "bench")}
-    return lambda arguments: subprocess.run(
-        [RUN, *arguments.split()], cwd=tmp_path, env=variables, capture_output=True, text=True, check=False
+    return lambda arguments, **more: subprocess.run(
+        [RUN, *arguments.split()], cwd=tmp_path, env=variables | more, capture_output=True, text=True, check=False
     )
 
 
@@ -47,3 +49,12 @@ def test_a_race_needs_no_validation_set_and_leaves_no_files(bench, tmp_path):
     assert [(each["name"], each["reached"]) for each in result["entrants"]] == [("brief", False)]
     assert result["nmt_ratio"] is None
     assert not any((tmp_path / "bench").iterdir())
+
+
+def test_the_server_is_measured_and_stopped(bench, tmp_path):
+    save_toy(tmp_path / "toy", toy_transformer())
+    brief = "--parts many --peers --no-compile --beam 1 --clients 2 --seconds 0.3 --repeats 1"
+    done = bench(f"serve --model toy --source test.en --json serve.json {brief}", CXX="none")
+    assert done.returncode == 0, done.stderr
+    assert json.loads((tmp_path / "serve.json").read_text())["many"]["nmt"]["sentences_per_second"]["median"] > 0
+    assert "stopped by signal 15" in done.stderr

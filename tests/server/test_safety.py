@@ -111,6 +111,7 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(scripted, tmp_p
     refused = waiting.pop(sockets.index(select(sockets, [], [], 120)[0][0]))  # while the worker is still held
     for reply in reply_of(refused.getresponse()), scripted.ask("/translate?q=a&source=en&target=de", b""):
         assert (reply.status, list(reply.body), reply.headers["retry-after"]) == (503, ["error"], "1")
+    assert scripted.raw(b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999\r\n\r\n") == 503
     assert [each.body for each in finish(scripted, tmp_path / "held", [held, *waiting])[1:]] == 5 * [
         {"translatedText": "5"}
     ]
