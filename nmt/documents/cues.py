@@ -48,6 +48,8 @@ class Piece:
 
 def make_rows(lines: list[list[Part]]) -> list[Row]:
     """Make the rows of a cue. A pair of tags around whole rows stays outside of their text."""
+    if all(len(line) == 1 and isinstance(line[0], str) for line in lines):
+        return [Row([], line, []) for line in lines]
     find_pairs(part for line in lines for part in line)
     ranges, starts, ends = [], set(), set()
     for line in lines:
@@ -93,7 +95,7 @@ def _continues(first: Piece, second: Piece, is_punctuated: bool) -> bool:
     is_clear = after.lstrip(".… ")[:1].islower() or before.endswith((",", "、", "，"))
     if NEW_SPEAKER.match(after) or (has_speaker and not _has_same_voice(first.row, second.row)):
         return False
-    if STOP.search(before) and not is_clear:  # but not after `Mr.`
+    if STOP.search(before[-5:]) and not is_clear:  # but not after `Mr.`
         tail = before[-80:]
         if Boundary(len(tail) + 1, Certainty.UNLIKELY) not in boundaries(f"{tail} {after}", SEVERAL):
             return False

@@ -4,78 +4,78 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 from nmt.documents.codes import Kind, Part, text_of
 
 UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uff01-\uff9f"  # scripts without spaces
 SPACES = re.compile(r" ++(?![?!:;»])")  # French puts a space before these marks
-SPACES_OR_CHARACTERS = re.compile(rf"{SPACES.pattern}|(?<=[{UNSPACED}])(?<![「『（])(?=[{UNSPACED}])(?=\w)")
+KEPT_SPACE = re.compile(r" [?!:;»]")
+SPACES_OR_CHARACTERS = re.compile(rf"{SPACES.pattern}|(?=[{UNSPACED}])(?=\w)(?<=[{UNSPACED}])(?<![「『（])")
+UNSPACED_PAIR = re.compile(f"[{UNSPACED}]{{2}}")
 PAUSES = tuple(",;:.!?…、，；：。！？")
 PAUSE_BONUS = 10  # characters by which a cut may move, to follow a comma as it does in the source
 NEAR = 8  # gaps on each side of the ideal place that are considered
 
 
-class _Gap(NamedTuple):
-    """A place where the translation can be cut."""
-
-    position: int  # the size of all that is before it
-    part: int
-    start: int
-    end: int
-    follows_pause: bool
+Gap = tuple[int, int, int, int]  # a place to cut: the size of all before it, its part, and its range in that part
 
 
 def space_between(before: str, after: str) -> str:
     """Return what joins two lines of a sentence: a space, or nothing in a script without spaces."""
-    return "" if re.fullmatch(f"[{UNSPACED}]{{2}}", before[-1:] + after[:1]) else " "
+    return "" if UNSPACED_PAIR.fullmatch(before[-1:] + after[:1]) else " "
 
 
 def _size(part: Part) -> int:
-    return len(part) - part.count(" ") if isinstance(part, str) else int(part.kind is Kind.WORD)
+    """Count what a part shows, without the spaces at which it can be cut."""
+    return (
+        len(part) - part.count(" ") + len(KEPT_SPACE.findall(part))
+        if isinstance(part, str)
+        else int(part.kind is Kind.WORD)
+    )
 
 
-def _gaps(parts: Sequence[Part], pattern: re.Pattern[str]) -> list[_Gap]:
-    gaps, position = [], 0
+def _gaps(parts: Sequence[Part], pattern: re.Pattern[str]) -> list[Gap]:
+    gaps, size = [], 0
     for index, part in enumerate(parts):
-        if not isinstance(part, str):
-            position += _size(part)
-            continue
-        done = 0
-        for start, end in (found.span() for found in pattern.finditer(part)):
-            position, done = position + _size(part[done:start]), end
-            gaps.append(_Gap(position, index, start, end, part.endswith(PAUSES, 0, start)))
-        position += _size(part[done:])
+        position, done = size, 0
+        for start, end in map(re.Match.span, pattern.finditer(part)) if isinstance(part, str) else ():
+            position, done = position + start - done, end
+            gaps.append((position, index, start, end))
+        size += _size(part)
     return gaps
 
 
-def _choose(gaps: list[_Gap], size: int, sources: Sequence[Sequence[Part]]) -> list[_Gap]:
+def _choose(parts: Sequence[Part], gaps: list[Gap], sources: Sequence[Sequence[Part]]) -> list[Gap]:
     """Choose a gap for the end of each source but the last."""
     if len(gaps) < len(sources):
         return gaps
     ends = list(accumulate(sum(map(_size, source)) for source in sources))
-    chosen, first = [], 0
+    chosen, first, size = [], 0, sum(map(_size, parts))
     for number, source in enumerate(sources[:-1]):
         ideal = size * ends[number] / max(ends[-1], 1)
-        bonus = PAUSE_BONUS if text_of(source).endswith(PAUSES) else 0
         last = len(gaps) - (len(sources) - 1 - number)  # each later cut needs a gap too
-        middle = bisect_left(gaps, ideal, first, last, key=lambda gap: gap.position)
-        near = range(max(first, middle - NEAR), min(last, middle + NEAR) + 1)
-        _, best = min((abs(gaps[at].position - ideal) - (bonus if gaps[at].follows_pause else 0), at) for at in near)
-        chosen.append(gaps[best])
+        middle = bisect_left(gaps, (ideal,), first, last)
+        pauses = text_of(source).endswith(PAUSES)
+        costs = []
+        for at in range(max(first, middle - (NEAR if pauses else 1)), min(last, middle + (NEAR if pauses else 0)) + 1):
+            position, index, start, _ = gaps[at]
+            follows_pause = pauses and str(parts[index]).endswith(PAUSES, 0, start)
+            costs.append((abs(position - ideal) - (PAUSE_BONUS if follows_pause else 0), at))
+        chosen.append(gaps[best := min(costs)[1]])
         first = best + 1
     return chosen
 
 
 def divide(parts: Sequence[Part], sources: Sequence[Sequence[Part]], pattern: re.Pattern[str]) -> list[list[Part]]:
     """Cut a translation at matches of `pattern`, in proportion to `sources`. Few words give fewer shares."""
-    cuts = _choose(_gaps(parts, pattern), sum(map(_size, parts)), sources)[::-1] if len(sources) > 1 else []
+    cuts = _choose(parts, _gaps(parts, pattern), sources)[::-1] if len(sources) > 1 else []
     shares: list[list[Part]] = [[]]
     for index, part in enumerate(parts):
         done = 0
-        while isinstance(part, str) and cuts and cuts[-1].part == index:
-            shares[-1].append(part[done : cuts[-1].start])
+        while isinstance(part, str) and cuts and cuts[-1][1] == index:
+            _, _, start, end = cuts.pop()
+            shares[-1].append(part[done:start])
             shares.append([])
-            done = cuts.pop().end
+            done = end
         shares[-1].append(part[done:] if isinstance(part, str) else part)
     return shares

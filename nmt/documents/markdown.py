@@ -24,7 +24,8 @@ LINK_TITLE = re.compile(r"""(?s)(\]\(\s*\S+\s+)(?:"(.*)"|'(.*)')\s*\)""")
 ALWAYS_SPECIAL = re.compile(r"\\(?![^\W_]| )|&(?=#?\w+;)")
 SPECIAL = re.compile(r"[\\`*\[\]<~${]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|!$|(?<![^ ])#(?=[# ]*$)")
 BLOCK_START = re.compile(r"^( *(?:\d+(?=[.)](?: |$)))?)((?<=\d)[.)]|(?<!\d)[-+#>=:!|])")
-MAY_BE_MARKUP = re.compile(r"[\\`*_\[\]<>~|${}#]|(?:^|\n)[^\w\n]|(?:^|\n)\d")
+MAY_START_BLOCK = re.compile(r"(?m)^(?![^\W\d_])")
+MAY_BE_MARKUP = re.compile(r"[\\`*_\[\]<>~|${}#]")
 PIPES = {"th": "\\|", "td": "\\|", "underlined": "&#124;"}  # a bare one would end a cell, or make a heading a table
 EMPHASIS = {"em", "strong", "s"}
 TEXTS = {"text", "text_special", "softbreak"}
@@ -162,15 +163,13 @@ class Markdown(TextDocument):
 
     def _has_same_markup(self, block: _Block, text: str) -> bool:
         """Tell whether a translation is read as one block, with just the markup of its source."""
-        if not (block.markup or MAY_BE_MARKUP.search(text)):
-            return True
-        if block.starts_line:
+        if block.starts_line and MAY_START_BLOCK.search(text):
             tokens = PARSER.parse(text)
             if len(tokens) != 3 or tokens[0].type != "paragraph_open":
                 return False
-        elif text.endswith("#"):
+        if text.endswith("#") and block.tag.startswith("h"):
             return False
-        return _markup(parse_inline(text, self.env)) == block.markup
+        return not (block.markup or MAY_BE_MARKUP.search(text)) or _markup(parse_inline(text, self.env)) == block.markup
 
     def _write_text(self, block: _Block) -> str:
         """Write a translation with few escapes. If it then has markup of its own, write it more strictly."""

@@ -126,6 +126,8 @@ def _split(parts: Sequence[Part], keeps_tags: bool) -> Iterator[Part | Unit]:
 
 def find_units(parts: Sequence[Part], keeps_tags: bool = False) -> Passage:
     """Find what to translate. With `keeps_tags`, a unit keeps every tag, as a segment of a translation memory does."""
-    find_pairs(parts := merged(parts))
+    if len(parts := merged(parts)) == 1 and has_letters(parts):  # the usual case needs none of the steps
+        return _trimmed(parts)
+    find_pairs(parts)
     _decide_line_breaks(parts)
     return list(_split(parts if keeps_tags else _grouped(parts), keeps_tags))
