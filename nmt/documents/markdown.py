@@ -41,11 +41,22 @@ class _Block(NamedTuple):
     indents: list[str]  # what comes before each line but the first, such as `> `
     passage: Passage
     escapes: dict[int, str]  # how the source writes some characters, such as `\*` or `&copy;`
-    markup: Counter[str]
+    markup: Counter[object]
 
 
-def _markup(tokens: list[Token]) -> Counter[str]:
-    return Counter(token.type for token in tokens if token.type not in TEXTS)
+def _markup(tokens: list[Token]) -> Counter[object]:
+    """Count the markup among inline tokens, each with its depth, its target and its code."""
+    return Counter(
+        (
+            token.type,
+            token.level,
+            token.attrs.get("href"),
+            token.attrs.get("src"),
+            token.tag == "code" and token.content,
+        )
+        for token in tokens
+        if token.type not in TEXTS
+    )
 
 
 def _escape_all(text: str) -> str:

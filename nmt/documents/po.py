@@ -32,12 +32,20 @@ LEFT_EMPTY = "its format directives could not be kept, so the message is left un
 COUNTS = range(200)  # enough to reach every plural form that is not only for millions
 
 
+class _Shortcut(NamedTuple):
+    """The key of a label, such as `_O`."""
+
+    sign: str
+    letter: str
+    earlier: int  # how many words before it start with that letter
+
+
 class _Text(NamedTuple):
     """The singular or the plural of a message."""
 
     passage: Passage
     directives: Directives
-    shortcut: str  # its sign and its letter, such as `_O`
+    shortcut: _Shortcut | None
 
 
 class _Plurals(NamedTuple):
@@ -84,13 +92,13 @@ def _laid_out(parts: list[Part]) -> Iterator[Part]:
                 yield Code(Kind.WORD, piece) if OPTIONS.fullmatch(piece) else piece
 
 
-def _with_shortcut(text: str, shortcut: str) -> str:
+def _with_shortcut(text: str, shortcut: _Shortcut) -> str:
     """Mark the same letter as in the source, at the start of a word if possible, or else the first letter."""
-    sign, letter = shortcut[0], shortcut[1]
     free = re.sub(r"[%$]\S+|\{[^{}]*\}|<[^<>]*>", lambda code: " " * len(code[0]), text)
-    places = (re.search(pattern, free, re.IGNORECASE) for pattern in (rf"\b{letter}", letter, r"[^\W_]"))
-    at = next((found.start() for found in places if found), 0)
-    return text[:at] + sign + text[at:]
+    initials = list(re.finditer(rf"(?i)\b{shortcut.letter}", free))[: shortcut.earlier + 1]
+    found = initials[-1] if initials else re.search(f"(?i){shortcut.letter}", free) or re.search(r"[^\W_]", free)
+    at = found.start() if found else 0
+    return text[:at] + shortcut.sign + text[at:]
 
 
 class Po(TextDocument):
@@ -144,9 +152,10 @@ class Po(TextDocument):
         return [self._unquote(unit, lines) for lines in quoted]
 
     def _text(self, unit: pypo.pounit, source: str) -> _Text:
-        shortcut = ""
+        shortcut = None
         if label := len(source) < 80 and SHORTCUT.fullmatch(source):
-            source, shortcut = label[1] + label[3], label[2] + label[3][0]
+            source, letter = label[1] + label[3], label[3][0]
+            shortcut = _Shortcut(label[2], letter, len(re.findall(rf"(?i)\b{letter}", label[1])))
         directives = Directives(source, _flags(unit))
         return _Text(self.add(list(_laid_out(directives.parts()))), directives, shortcut)
 

@@ -68,7 +68,7 @@ class Subtitles(TextDocument):
         lines, tags = [], ""
         for row in cue.rows:
             line = written([*row.before, *row.translation, *row.after], self._escape)
-            if row.text and not text_of(row.translation).strip():
+            if text_of(row.text).strip() and not text_of(row.translation).strip():
                 tags += line
             else:
                 lines.append(tags + line)

@@ -44,6 +44,7 @@ def test_a_link_whose_text_was_its_name_keeps_its_target():
     [
         ("A _dog_ runs", '那只<g id="1">狗</g>在跑', "那只<em>狗</em>在跑"),
         ("A [dog](d) runs", 'Ein!<g id="1">Hund]</g>', 'Ein!<a href="d">Hund]</a>'),
+        ("A [dog](d) runs", '<g id="1">[Hund](e)</g>', '<a href="d">[Hund](e)</a>'),
         ("A dog", "1. *Hund* &amp; `b` \\. [a](b)", "1. *Hund* &amp;amp; `b` \\. [a](b)"),
         ("A dog\nruns", "Ein - Hu", "Ein\n- Hu"),
     ],

@@ -133,6 +133,7 @@ def test_layout_stays_and_a_wrapped_sentence_is_whole():
     ("source", "line", "output", "expected"),
     [
         ("Save _As", "Save As", "Datei ablegen", "Datei _ablegen"),
+        ("Show _Size", "Show Size", "Show Size", "Show _Size"),
         ("E&xit", "Exit", "Beenden", "&Beenden"),
         ("~Open %s", "Open %s", "%s öffnen", "%s ~öffnen"),
         ("Ask AT&T", "Ask AT&T", "AT&T fragen", "AT&T fragen"),
