@@ -37,7 +37,8 @@ class _Shortcut(NamedTuple):
 
     sign: str
     letter: str
-    earlier: int  # how many words before it start with that letter
+    place: str  # a pattern for that letter: at the start of a word, if it is so in the source
+    earlier: int  # how many such places come before it
 
 
 class _Text(NamedTuple):
@@ -93,10 +94,10 @@ def _laid_out(parts: list[Part]) -> Iterator[Part]:
 
 
 def _with_shortcut(text: str, shortcut: _Shortcut) -> str:
-    """Mark the same letter as in the source, at the start of a word if possible, or else the first letter."""
+    """Mark the same letter as in the source, in a like place if possible, or else the first letter."""
     free = re.sub(r"[%$]\S+|\{[^{}]*\}|<[^<>]*>", lambda code: " " * len(code[0]), text)
-    initials = list(re.finditer(rf"(?i)\b{shortcut.letter}", free))[: shortcut.earlier + 1]
-    found = initials[-1] if initials else re.search(f"(?i){shortcut.letter}", free) or re.search(r"[^\W_]", free)
+    places = list(re.finditer(shortcut.place, free))[: shortcut.earlier + 1]
+    found = places[-1] if places else re.search(f"(?i){shortcut.letter}", free) or re.search(r"[^\W_]", free)
     at = found.start() if found else 0
     return text[:at] + shortcut.sign + text[at:]
 
@@ -155,7 +156,8 @@ class Po(TextDocument):
         shortcut = None
         if label := len(source) < 80 and SHORTCUT.fullmatch(source):
             source, letter = label[1] + label[3], label[3][0]
-            shortcut = _Shortcut(label[2], letter, len(re.findall(rf"(?i)\b{letter}", label[1])))
+            place = f"(?i){letter}" if label[1][-1:].isalpha() else rf"(?i)\b{letter}"
+            shortcut = _Shortcut(label[2], letter, place, len(re.findall(place, label[1])))
         directives = Directives(source, _flags(unit))
         return _Text(self.add(list(_laid_out(directives.parts()))), directives, shortcut)
 
