@@ -12,6 +12,7 @@ import numpy as np
 from nmt.token_ids import EOS
 
 REPEAT = 4  # with `no_loops`, no run of so many tokens may occur twice, and no token three times in a row
+LIKELY = -0.7  # the log-probability of one in two
 
 Tokens = tuple[int, ...]
 Phrase = tuple[Tokens, ...]  # its alternative spellings, of which any one will do
@@ -95,6 +96,7 @@ class Tracker:
         self.limits, self.kinds = limits, kinds
         self.no_loops = np.array([each.no_loops for each in constraints])
         self.no_digits = np.array([each.no_digits for each in constraints])
+        self.has_terms = np.array([each.has_terms for each in constraints])
         self.progress = [Progress(each.required) for each in constraints]
         self.history = np.empty((len(constraints), 0), int)
 
@@ -112,6 +114,9 @@ class Tracker:
         log_probs[watched[rows], tokens] = -np.inf
         log_probs[np.ix_(np.flatnonzero([each.ends_phrase for each in self.progress]), self.kinds.glued)] = -np.inf
         log_probs[np.ix_(np.flatnonzero(self.no_digits[sentence]), self.kinds.digits)] = -np.inf
+        # A sentence that the model finds complete gets its missing terms, but no more words that nobody asked for.
+        complete = np.array((log_probs[:, EOS] > LIKELY).tolist()) & self.has_terms[sentence]
+        log_probs[(room > 0) & complete] = -np.inf
         log_probs[room > 0, EOS] = -np.inf
         log_probs[self.limits[sentence] - self.history.shape[1] - 1 <= room] = -np.inf  # only the phrases still fit
         log_probs[exempt] = kept

@@ -92,6 +92,7 @@ class Constrained:
     rules: Rules
     beam: int
     tracker: Tracker
+    margin: float | None = None  # as for `Likeliest`
 
     def __call__(self, logits: Tensor, live: Live) -> Candidates:
         log_probs = self.rules.apply(logits.float().log_softmax(1), live)
@@ -100,7 +101,12 @@ class Constrained:
         new = (wanted >= 0) & (wanted[:, :, None] != likeliest[:, None]).all(2)
         wanted_scores = log_probs.gather(1, torch.from_numpy(wanted.clip(0)).to(log_probs.device)).cpu().numpy()
         wanted_scores = np.where(new, wanted_scores, -np.inf)
-        return candidates(live, np.hstack([scores, wanted_scores]), np.hstack([likeliest, wanted]))
+        if self.margin is not None:  # the tokens that are not wanted share a bank, whose pruning would drop these
+            is_free = (wanted[:, :, None] != likeliest[:, None]).all(1)
+            best = np.where(is_free, scores, -np.inf).max(1, keepdims=True)
+            scores = np.where(is_free & (scores < best - self.margin), -np.inf, scores)
+        found = candidates(live, np.hstack([scores, wanted_scores]), np.hstack([likeliest, wanted]))
+        return Candidates(*(column[found.log_prob > -np.inf] for column in found))
 
 
 @lru_cache(maxsize=2)

@@ -183,7 +183,7 @@ class Searcher:
             tracker = Tracker(
                 [request.constraints or Constraints() for request in requests], limits, self.kinds[requests[0].spaced]
             )
-            propose = Constrained(self.rules, beam, tracker)
+            propose = Constrained(self.rules, beam, tracker, pruning.margin if pruning else None)
 
         def logits(*hypotheses: np.ndarray) -> torch.Tensor:
             return mixture([model.logits(own(*hypotheses)) for model, own in zip(self.models, steps, strict=True)])

@@ -33,7 +33,10 @@ class Retrier:
         if not faulty or attempts > RETRIES:
             return None
         if segment.shown_tags:
-            return [self.planner.encode(hide_tags(segment))]
+            hidden = hide_tags(segment)
+            if any(each.lost_terms for each in faulty):  # hiding the tags will not bring them
+                return [self._constrained(hidden, [], [], {}, loops=False)]
+            return [self.planner.encode(hidden)]
         numbers = sorted({number for each in faulty for number in each.lost_numbers + each.numbers_to_protect})
         best = candidates[0]
         is_short = best.too_short or (best.may_lack_a_clause and not best.is_broken)

@@ -27,7 +27,9 @@ if __name__ == "__main__":
         parser.add_argument(option, type=Path, required=True)
     parser.add_argument("--first", type=int, default=100, help="the pairs on which settings were chosen")
     args = parser.parse_args()
-    found = [set(pair["alignment"]) for window in nmt.align_file(args.model, args.source, args.target) for pair in window]
+    found = [
+        set(pair["alignment"]) for window in nmt.align_file(args.model, args.source, args.target) for pair in window
+    ]
     gold = [{tuple(map(int, link.split("-"))) for link in line.split()} for line in read_lines(args.gold)]
     for name, part in {"First": slice(args.first), "Other": slice(args.first, None), "All": slice(None)}.items():
         if gold[part]:

@@ -54,7 +54,9 @@ def cpu_seconds(*arguments: object) -> float:
 def speed(args: argparse.Namespace, entries: list[list[str]]) -> Iterator[str]:
     """Compare the command's CPU time with a large glossary and with none."""
     random, large = Random(0), dict(entries)
-    sides = [sorted({*re.findall(r"[^\W\d]{4,}", " ".join(read_lines(path)))}) for path in (args.source, args.reference)]
+    sides = [
+        sorted({*re.findall(r"[^\W\d]{4,}", " ".join(read_lines(path)))}) for path in (args.source, args.reference)
+    ]
     while len(large) < args.terms:
         source, target = (" ".join(random.sample(words, random.randint(2, 3))) for words in sides)
         large[source] = target
