@@ -1,6 +1,6 @@
 """Token ids in, token ids out: search, scoring and alignment for any number of sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -16,8 +16,8 @@ from nmt.model.transformer import Transformer
 from nmt.model_dir import StoredModel
 from nmt.progress import OnProgress
 from nmt.runtime.precision import Precision
-from nmt.search.alignment import soft_alignments
-from nmt.search.batching import map_batches
+from nmt.search.alignment import Evidence, gather_evidence, nearest_cosines, soft_alignment
+from nmt.search.batching import T, map_batches
 from nmt.search.beam import Hypothesis, Propose, Pruning, primed, search
 from nmt.search.constraints import Constraints, TokenKinds, Tracker
 from nmt.search.options import Options
@@ -216,12 +216,25 @@ class Searcher:
         return map_batches(score_batch, lengths, self.pair_tokens, progress)
 
     def align(self, sources: list[list[int]], targets: list[list[int]]) -> list[np.ndarray]:
-        """Return the first model's `soft_alignments` for each pair."""
+        """Return the `soft_alignment` of each pair."""
+        return list(map(soft_alignment, self.evidence(sources, targets)))
 
-        def align_batch(batch: list[int]) -> list[np.ndarray]:
-            return soft_alignments(
-                self.models[0].scorer.transformer, [sources[i] for i in batch], [targets[i] for i in batch]
-            )
+    def evidence(self, sources: list[list[int]], targets: list[list[int]]) -> list[Evidence]:
+        """Return the first model's evidence for aligning each pair."""
+        return self._with_first_model(gather_evidence, sources, targets)
+
+    def nearest_cosines(self, sources: list[list[int]], targets: list[list[int]]) -> list[np.ndarray]:
+        """Return the first model's `nearest_cosines` for each pair."""
+        return self._with_first_model(nearest_cosines, sources, targets)
+
+    def _with_first_model(
+        self, function: Callable[..., list[T]], sources: list[list[int]], targets: list[list[int]]
+    ) -> list[T]:
+        """Call `function(model, sources, targets)` on batches of the pairs."""
+
+        def call(batch: list[int]) -> list[T]:
+            model = self.models[0].scorer.transformer
+            return function(model, [sources[i] for i in batch], [targets[i] for i in batch])
 
         lengths = [max(map(len, pair)) for pair in zip(sources, targets, strict=True)]
-        return map_batches(align_batch, lengths, self.pair_tokens // 2)
+        return map_batches(call, lengths, self.pair_tokens // 2)

@@ -7,18 +7,28 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nmt.progress import OnProgress
+from nmt.search.alignment import Evidence
 from nmt.search.searcher import Searcher
 from nmt.text.languages import language_code
 from nmt.text.sentences import Certainty, boundaries
 from nmt.tokenizer.base import Tokenizer
+from nmt.translation.casing import rarity
+from nmt.translation.linking import choose_links, model_scores, spelling_scores
 from nmt.translation.routing import Route
 from nmt.translation.splitting import cut_point
-from nmt.translation.words import UNSPACED
+from nmt.translation.words import UNSPACED, lower_case
 
 Link = tuple[int, int]  # a source word and a target word, counted from 0
 RoutedPair = tuple[str, str, Route]
 
+CLOSING = re.compile(r"[.,;:!?)\]%]|'s")
+AT_ONCE = 500  # pairs, whose evidence is in memory together
 MOST_BYTES = 1500  # of a side. A longer pair is aligned in parts
+
+
+def _touch(left: str, right: str) -> bool:
+    """Tell whether two words have no space between them in ordinary text."""
+    return bool(UNSPACED.match(left[-1]) or UNSPACED.match(right) or left in {"(", "["} or CLOSING.fullmatch(right))
 
 
 class Side(NamedTuple):
@@ -29,16 +39,36 @@ class Side(NamedTuple):
 
     @classmethod
     def of(cls, line: str) -> Self:
-        """Join the words of a line. A model has seen no spaces in a script that is written without them."""
+        """Join the words of a line, without the spaces that a tool has put between them and a model has never seen."""
         words = re.findall("[^ ]+", line)
         parts, numbers = [], []
         for number, word in enumerate(words):
-            if number and not (UNSPACED.match(word) or UNSPACED.match(words[number - 1][-1])):
+            if number and not _touch(words[number - 1], word):
                 parts.append(" ")
                 numbers.append(-1)
             parts.append(word)
             numbers += [number] * len(word)
         return cls("".join(parts), np.array(numbers, int))
+
+    def recased(self, tokenizer: Tokenizer, target: bool) -> Self:
+        """If a text has only one case, give each word the case that the model knows best."""
+
+        def usual(word: re.Match[str]) -> str:
+            title = word[0][0].upper()[0] + word[0][1:]
+            return min(word[0], title, key=lambda form: rarity(form, tokenizer, target)) if word.start() else title
+
+        if not (self.text.islower() or self.text.isupper()):
+            return self
+        return self._replace(text=re.sub(r"[^\W\d_]+", usual, lower_case(self.text)))
+
+    @property
+    def words(self) -> list[str]:
+        """The text of each word."""
+        words = [""] * (self.word[-1] - self.word[0] + 1)
+        for char, number in zip(self.text, self.word.tolist(), strict=True):
+            if number >= 0:
+                words[number - self.word[0]] += char
+        return words
 
     def cut(self, offsets: Sequence[int]) -> list[Self]:
         """Cut at rising offsets, and leave out the spaces there."""
@@ -81,24 +111,32 @@ def _parts(source: str, target: str, route: Route) -> Iterator[tuple[Side, Side]
         yield from (part for part in _halved(*pair) if part[0].text and part[1].text)
 
 
-def _links(scores: np.ndarray) -> list[Link]:
-    """Choose links, given a score for each (source word, target word)."""
-    best = (scores == scores.max(0, keepdims=True)) & (scores == scores.max(1, keepdims=True))
-    return [(int(source), int(target)) for source, target in zip(*best.nonzero(), strict=True)]
+def _align(searcher: Searcher, pairs: Sequence[RoutedPair]) -> list[list[Link]]:
+    """Align some pairs, in one call of the model."""
+    tokenizer = searcher.tokenizer
+    parts = [
+        (number, source.recased(tokenizer, target=False), target.recased(tokenizer, target=True), pair[2])
+        for number, pair in enumerate(pairs)
+        for source, target in _parts(*pair)
+    ]
+    sources = [tokenizer.encode_source(source.text, route.tag, route.direction) for _, source, _, route in parts]
+    targets = [tokenizer.encode_targets([target.text], route.direction)[0] for _, _, target, route in parts]
+    links: list[set[Link]] = [set() for _ in pairs]
+    for (number, source, target, route), signs in zip(parts, searcher.evidence(sources, targets), strict=True):
+        marks = tokenizer.marks(*route)
+        evidence = Evidence(*(sign[len(marks.target) :, len(marks.source) :] for sign in signs))
+        if evidence.cosine.size:
+            shares = source.shares(tokenizer, target=False), target.shares(tokenizer, target=True)
+            chosen = choose_links(model_scores(evidence, *shares) + spelling_scores(source.words, target.words))
+            links[number].update((int(i + source.word[0]), int(j + target.word[0])) for i, j in np.argwhere(chosen))
+    return list(map(sorted, links))
 
 
 def align_words(searcher: Searcher, pairs: Sequence[RoutedPair], progress: OnProgress | None) -> list[list[Link]]:
     """Return the sorted links of each pair."""
-    tokenizer = searcher.tokenizer
-    parts = [(number, *part, pair[2]) for number, pair in enumerate(pairs) for part in _parts(*pair)]
-    sources = [tokenizer.encode_source(source.text, route.tag, route.direction) for _, source, _, route in parts]
-    targets = [tokenizer.encode_targets([target.text], route.direction)[0] for _, _, target, route in parts]
-    links: list[set[Link]] = [set() for _ in pairs]
-    for (number, source, target, route), matrix in zip(parts, searcher.align(sources, targets), strict=True):
-        marks = tokenizer.marks(*route)
-        matrix = matrix[len(marks.target) :, len(marks.source) :]
-        scores = source.shares(tokenizer, target=False) @ matrix.T @ target.shares(tokenizer, target=True).T
-        links[number].update((i + int(source.word[0]), j + int(target.word[0])) for i, j in _links(scores))
-    if progress:
-        progress(1)
-    return list(map(sorted, links))
+    links: list[list[Link]] = []
+    while len(links) < len(pairs):
+        links += _align(searcher, pairs[len(links) : len(links) + AT_ONCE])
+        if progress:
+            progress(len(links) / len(pairs))
+    return links

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Self
 from nmt.search.options import Options
 from nmt.translation.segment import Plan, Segment
 
+WITH_WARNINGS = 0.8  # times the confidence
+
 
 def format_links(links: Iterable[tuple[int, int]]) -> str:
     """Write word links as aligners do: `0-0 1-2`."""
@@ -51,6 +53,10 @@ class Translation(_Scored):
         """Add warnings, each once."""
         self.warnings = tuple(dict.fromkeys([*self.warnings, *warnings]))
         return self
+
+    def doubted(self) -> Self:
+        """Lower the confidence if there are warnings. A model is very sure of itself when it loops, for example."""
+        return self.rated(self.confidence and self.confidence * WITH_WARNINGS) if self.warnings else self
 
 
 def join(plan: Plan, results: Iterator[list[Translation]], options: Options, scored: bool = False) -> list[Translation]:

@@ -87,7 +87,7 @@ class Pipeline:
         for ranked in results:
             if JOIN in ranked[0].text:
                 ranked[:] = [each.changed(JOINED.sub("", each.text)) for each in ranked]
-        return results
+        return [[each.doubted() for each in ranked] for ranked in results] if scored else results
 
     def _follow(
         self, plans: list[Plan], places: list[Place], options: Options, scored: bool, progress: OnProgress | None = None

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import compress
 
 from nmt.search.constraints import Constraints
 from nmt.text.sentences import Certainty, boundaries
@@ -14,7 +15,7 @@ from nmt.translation.segment import HIDDEN, Edit, Kind, Plan, Segment, Span, Ter
 from nmt.translation.shown_tags import hide_tags
 from nmt.translation.splitting import cut_point
 from nmt.translation.substitutes import MAX_SUBSTITUTES, as_phrase, hide_names
-from nmt.translation.terms import protected_target, term_phrase
+from nmt.translation.terms import is_label, protected_target, term_phrase
 
 RETRIES = 3
 MOST_SEARCHED = 3  # lost terms. Search finds no good places for more, so they are protected
@@ -32,11 +33,17 @@ class Retrier:
         faulty = [each for each in candidates if each.needs_retry]
         if not faulty or attempts > RETRIES:
             return None
+        lost_terms = {term for each in faulty for term in each.lost_terms}
+        # Sampling knows no constraints, and terms that they have not brought need other means.
+        no_search = samples or attempts == RETRIES or bool(segment.constraints) or len(lost_terms) > MOST_SEARCHED
+        to_protect = [
+            term in lost_terms and (no_search or is_label(term, segment, self.planner.tokenizer))
+            for term in segment.terms
+        ]
+        if segment.shown_tags and lost_terms:  # hiding the tags will not bring them
+            return [self._constrained(hide_tags(segment), [], to_protect, {}, loops=False)]
         if segment.shown_tags:
-            hidden = hide_tags(segment)
-            if any(each.lost_terms for each in faulty):  # hiding the tags will not bring them
-                return [self._constrained(hidden, [], [], {}, loops=False)]
-            return [self.planner.encode(hidden)]
+            return [self.planner.encode(hide_tags(segment))]
         numbers = sorted({number for each in faulty for number in each.lost_numbers + each.numbers_to_protect})
         best = candidates[0]
         is_short = best.too_short or (best.may_lack_a_clause and not best.is_broken)
@@ -49,12 +56,8 @@ class Retrier:
             return each_segment(parts, lambda part: self.planner.finish(hide_names(part)))  # or they might be recased
         if not any(each.is_broken for each in faulty):
             return None
-        lost = sorted({term for each in faulty for term in each.lost_terms})
-        # Sampling knows no constraints, and a term that they have not brought needs other means.
-        if not (samples or segment.constraints or attempts == RETRIES or len(lost) > MOST_SEARCHED):
-            lost = [term for term in lost if not term_phrase(term, None, segment, self.planner.tokenizer)]
         forms = {term: form for each in reversed(candidates) for term, form in each.term_forms.items()}
-        again = self._constrained(segment, numbers, lost, forms, loops=any(each.loops for each in faulty))
+        again = self._constrained(segment, numbers, to_protect, forms, loops=any(each.loops for each in faulty))
         return [again] if samples or again != segment else None
 
     def _sentence_starts(self, text: str) -> list[int]:
@@ -68,11 +71,11 @@ class Retrier:
         return [each.offset for each in found if each.certainty == surest > Certainty.UNLIKELY]
 
     def _constrained(
-        self, segment: Segment, lost: list[Missing], terms: list[Term], forms: dict[Term, str], loops: bool
+        self, segment: Segment, lost: list[Missing], to_protect: list[bool], forms: dict[Term, str], loops: bool
     ) -> Segment:
-        """Protect the numbers that were lost and these terms. Require every substitute and other term of the search.
+        """Protect the numbers that were lost and some terms. Require every substitute and other term of the search.
 
-        `forms` says how the model has written some terms, which it may do again.
+        `to_protect` has an entry for each term. `forms` says how the model has written some, which it may do again.
         """
         text, edits = segment.text, list[Edit]()
         for start, end, shown in lost:
@@ -80,6 +83,7 @@ class Retrier:
                 # A short whole number is its own substitute, so that the model still reads what it means.
                 itself = text[start:end] == shown and re.fullmatch(r"\d{1,4}", shown) and text.count(shown) == 1
                 edits.append(Edit(start, end, Span(Kind.WORD, shown, shown if itself else HIDDEN)))
+        terms = list(compress(segment.terms, to_protect))
         edits += (protected_target(term, segment.direction.target) for term in terms)
         others, tokenizer = tuple(term for term in segment.terms if term not in terms), self.planner.tokenizer
         segment = replace(segment, terms=others).edit(sorted(edits, key=lambda edit: edit.start))

@@ -1,7 +1,7 @@
 """Getting a glossary's terms into a translation.
 
 The model first translates freely, so that it can inflect a term. If a term is missing, search runs again and must
-write it. As a last resort, the term is protected like a placeholder.
+write it. Where that cannot work, the term is protected like a placeholder.
 """
 
 from nmt.search.constraints import Phrase
@@ -13,6 +13,7 @@ from nmt.translation.segment import HIDDEN, Edit, Kind, Plan, Segment, Span, Ter
 from nmt.translation.splitting import LETTER
 from nmt.translation.words import occurrences
 
+RARE = 3  # pieces for each word
 ELIDING = {"ca", "fr", "it"}  # they join an article to the next word, as in l'école
 
 
@@ -43,6 +44,19 @@ def whole_term(segment: Segment) -> Plan:
     if any(term.start < span.offset < term.end for span in segment.spans):
         return [segment]
     return [segment.edit([Edit(term.start, term.end, written_target(term, segment.direction.target))]).copied()]
+
+
+def is_label(term: Term, segment: Segment, tokenizer: Tokenizer) -> bool:
+    """Tell whether a term is best carried through like a placeholder, because search would find no good place for it.
+
+    That is so if it has one target, and tags enclose it or the model hardly knows its words. So it is if the model
+    cannot spell any target.
+    """
+    opens = any(span.kind is Kind.OPEN and span.end == term.start for span in segment.spans)
+    closes = any(span.kind is Kind.CLOSE and span.offset == term.end for span in segment.spans)
+    is_rare = tokenizer.count(segment.text[term.start : term.end]) >= RARE * len(term.text.split())
+    is_fixed = len(term.targets) == 1 and (is_rare or (opens and closes))
+    return is_fixed or not term_phrase(term, None, segment, tokenizer)
 
 
 def protected_target(term: Term, lang: str) -> Edit:

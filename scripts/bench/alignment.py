@@ -2,7 +2,7 @@
 
     python scripts/bench/alignment.py --model runs/ja-en --source words.ja --target words.en --gold links.txt
 
-The gold file has a line of `i-j` links for each pair, and all of them count as sure. AER is then 100 minus the F1 score.
+The gold file has a line of `i-j` links for each pair, and all count as sure. AER is then 100 minus the F1 score.
 """
 
 import argparse
