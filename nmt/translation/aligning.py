@@ -55,7 +55,9 @@ class Side(NamedTuple):
 
         def usual(word: re.Match[str]) -> str:
             title = word[0][0].upper()[0] + word[0][1:]
-            return min(word[0], title, key=lambda form: rarity(form, tokenizer, target)) if word.start() else title
+            return (
+                min(word[0], title, key=lambda form: rarity(tokenizer.split(form, target))) if word.start() else title
+            )
 
         if not (self.text.islower() or self.text.isupper()):
             return self

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 
 from nmt.text.languages import language_code
 from nmt.tokenizer.base import Tokenizer
@@ -25,10 +24,9 @@ def lower(text: str, lang: str) -> str:
     return (text.replace("I", "ı") if language_code(lang) in DOTTED_I else text).replace("İ", "i").lower()
 
 
-def rarity(word: str, tokenizer: Tokenizer, target: bool = False) -> tuple[int, int]:
-    """Return a key that sorts the spellings of a word, the most familiar first."""
-    ids = tokenizer.split(word, target)  # a vocabulary lists the commonest pieces first
-    return len(ids), sum(ids)
+def rarity(ids: list[int]) -> tuple[int, int]:
+    """Return a key that sorts the spellings of a word by their pieces, the most familiar first."""
+    return len(ids), sum(ids)  # a vocabulary lists the commonest pieces first
 
 
 def _is_capitals(word: str) -> bool:
@@ -58,7 +56,9 @@ class Truecaser:
     def __init__(self, lang: str, tokenizer: Tokenizer) -> None:
         self.lang, self.tokenizer = lang, tokenizer
         self.capital_nouns = language_code(lang) in {"de", "lb"}
-        self._rarity = partial(rarity, tokenizer=tokenizer)
+
+    def _rarity(self, word: str) -> tuple[int, int]:
+        return rarity(self.tokenizer.split(word))
 
     def _usual(self, word: re.Match[str]) -> str:
         """Choose a word's form. A sentence starts with a capital, unless the model knows the word only without one."""
