@@ -14,6 +14,8 @@ from typing import Any
 LETTER = re.compile(r"[^\W\d_]")
 NEW_LINE = re.compile(r"((?<![ \t])[ \t]*+\n[ \t\n]*|\n[ \t\n]*)")
 PICTURE = "img"  # the name of a code that is a picture
+FOOTNOTE = "footnote"  # the name of a mark that refers to a footnote
+STANDALONE = "x"  # the name of a mark whose meaning is not known, as XLIFF's <x/>
 LEAST_WRAPPED_WORDS = 4  # a shorter line is more likely an item of a list, or a part of an address
 
 

@@ -145,8 +145,8 @@ def distribute(sentence: list[Piece], translation: list[Part]) -> None:
         # With more cues than words, the last word stays on the screen.
         share = shares[at] if at < len(shares) else [text_of(shares[-1])]
         written = piece.row.translation
-        if text_of(written):
-            written.append(space_between(text_of(written), text_of(share)))
+        if last_text := next((part for part in reversed(written) if isinstance(part, str) and part), ""):
+            written.append(space_between(last_text, text_of(share)))
         written += [*open_tags, *share] if at and piece.cue is not sentence[at - 1].cue else share
         for code in share:
             if isinstance(code, Code) and code.kind is Kind.OPEN:

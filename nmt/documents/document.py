@@ -22,6 +22,10 @@ BYTE_ORDER_MARKS = {  # that of UTF-32 begins like that of UTF-16
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
 }
+# The settings of a site generator, at the start of a page. Before a blank line, `---` may also be Markdown's rule.
+FRONT_MATTER = re.compile(
+    r"(?s)(---|\+\+\+)[ \t]*\n(?!\n++(?![a-z][\w-]* *[:=]))(?:.*?\n)??(?:\1|\.\.\.)[ \t]*(?:\n|\Z)"
+)
 
 
 class TranslatedDocument(NamedTuple):
@@ -75,8 +79,9 @@ class Document(ABC):
 
     def _check_languages(self, languages: tuple[str | None, str | None], direction: Direction) -> None:
         for side, stated, chosen in zip(Direction._fields, languages, direction, strict=True):
-            are_known = stated and chosen != SEVERAL and parse_language(stated) and parse_language(chosen)
-            if stated and are_known and language_distance(chosen, stated) is None:
+            if not stated or chosen == SEVERAL:
+                continue
+            if parse_language(stated) and parse_language(chosen) and language_distance(chosen, stated) is None:
                 raise UserError(
                     f"{self.name}: its {side} language is {stated}, but the model translates {direction}; "
                     "use another model, or correct the language in the file"

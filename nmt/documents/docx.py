@@ -11,7 +11,7 @@ from nmt.documents.document import Document, language_tag, lines_of
 from nmt.documents.docx_runs import Paragraph, is_code_style
 from nmt.documents.formats import check_signature
 from nmt.documents.passage import Passage
-from nmt.documents.xml import parse_xml
+from nmt.documents.xml import Element, parse_xml
 from nmt.errors import UserError
 from nmt.text.direction import Direction
 from nmt.text.languages import same_language
@@ -81,7 +81,7 @@ class Docx(Document):
         return packed.getvalue()
 
 
-def _set_language(root: etree._Element, direction: Direction) -> None:
+def _set_language(root: Element, direction: Direction) -> None:
     """Change the language that the spelling is checked in, or Word would underline every word."""
     namespace = f"{{{etree.QName(root).namespace}}}"
     for lang in root.iter(f"{namespace}lang"):

@@ -6,22 +6,20 @@ A run is text with one formatting. The formatting of most of a paragraph needs n
 import re
 from collections import Counter
 from copy import deepcopy
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from lxml import etree
 
 from nmt.corpus.xml import local_name
-from nmt.documents.codes import PICTURE, Code, Kind, Part
+from nmt.documents.codes import FOOTNOTE, PICTURE, Code, Kind, Part
+from nmt.documents.xml import XML_SPACE, Element
 
-Element: TypeAlias = etree._Element
-
-XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
-CONTAINERS = {"hyperlink", "ins", "moveTo", "sdt", "sdtContent", "smartTag", "customXml", "dir", "bdo"}
+CONTAINERS = {"ins", "moveTo", "sdt", "sdtContent", "smartTag", "customXml", "dir", "bdo"}
 RENEWED = {"proofErr", "lastRenderedPageBreak", "softHyphen"}  # they belong to the old words
-KINDS = dict.fromkeys(["tab", "ptab", "fldChar", "instrText"], Kind.BREAK) | dict.fromkeys(
-    ["br", "cr"], Kind.LINE_BREAK
-)
+KINDS = dict.fromkeys(["tab", "ptab", "fldChar", "instrText"], Kind.BREAK)
+KINDS |= dict.fromkeys(["br", "cr"], Kind.LINE_BREAK)
 KINDS |= dict.fromkeys(["sym", "object", "pgNum", "fldSimple", "oMath", "ruby", "t"], Kind.WORD)
+INDEX_ENTRIES = {"XE", "TC", "TA"}  # fields that show nothing
 UNSEEN = {"lang", "noProof"}  # Word cuts runs by these too, but they do not change how text looks
 CODE_STYLE = re.compile(r"(?i)(?<![a-z])code|(?-i:Code)|verbatim|preformatted|sourcetext")
 
@@ -82,6 +80,8 @@ def _code(item: Item) -> Code:
     name = local_name(item.element)
     if name == "drawing" and item.element.find("{*}inline") is not None:
         return Code(Kind.WORD, item, PICTURE)
+    if name in {"footnoteReference", "endnoteReference"}:
+        return Code(Kind.MARK, item, FOOTNOTE)
     is_page_break = name == "br" and _value(item.element, "type") in {"page", "column"}
     return Code(Kind.BREAK if is_page_break else KINDS.get(name, Kind.MARK), item)
 
@@ -92,18 +92,28 @@ def _group(kind: Kind, nodes: list[Node]) -> Code:
     return Code(kind, name="field", group=parts)
 
 
+def _field_type(instruction: str | None) -> str:
+    """Return the first word of a field's instruction, such as `PAGE`."""
+    return "".join((instruction or "").upper().split()[:1])
+
+
+def _is_link(element: Element) -> bool:
+    name = local_name(element)
+    return name == "hyperlink" or (name == "fldSimple" and _field_type(_value(element, "instr")) == "HYPERLINK")
+
+
 def _field(nodes: list[Node]) -> list[Part]:
     """Describe a field: its start, its instruction, and after a separator its result. Word computes all but links."""
     items = {at: node.element for at, node in enumerate(nodes) if isinstance(node, Item)}
     separator = next((at for at, each in items.items() if _value(each, "fldCharType") == "separate"), None)
-    instruction = "".join(each.text or "" for each in items.values() if local_name(each) == "instrText")
-    if separator is not None and instruction.split()[:1] == ["HYPERLINK"]:
+    field_type = _field_type("".join(each.text or "" for each in items.values() if local_name(each) == "instrText"))
+    if separator is not None and field_type == "HYPERLINK":
         return [
             _group(Kind.OPEN, nodes[: separator + 1]),
             *_formatted(nodes[separator + 1 : -1]),
             _group(Kind.CLOSE, nodes[-1:]),
         ]
-    return [_group(Kind.MARK if instruction.split()[:1] in (["XE"], ["TC"], ["TA"]) else Kind.WORD, nodes)]
+    return [_group(Kind.MARK if field_type in INDEX_ENTRIES else Kind.WORD, nodes)]
 
 
 def _nodes(container: Element) -> list[Node]:
@@ -111,8 +121,8 @@ def _nodes(container: Element) -> list[Node]:
     nodes: list[Node] = []
     fields: list[int] = []  # where each open one starts
     for child in filter(_is_content, container):
-        if local_name(child) in CONTAINERS:
-            name = "a" if local_name(child) == "hyperlink" else "container"
+        if local_name(child) in CONTAINERS or _is_link(child):
+            name = "a" if _is_link(child) else "container"
             inner = _formatted(_nodes(child))
             nodes.append([Code(Kind.OPEN, Opening(None, child), name), *inner, Code(Kind.CLOSE, None, name)])
             continue

@@ -8,9 +8,9 @@ from functools import partial
 from babel import Locale, UnknownLocaleError
 
 from nmt.documents.codes import LETTER, Code, Kind, Part, wrapped, written
-from nmt.documents.document import Document, TextDocument, language_tag
+from nmt.documents.document import FRONT_MATTER, Document, TextDocument, language_tag
 from nmt.documents.html_elements import BLOCKS, Element, OpenElements, main_language
-from nmt.documents.html_tokens import Attribute, Token, tokenize
+from nmt.documents.html_tokens import SHOWS_VALUE, Attribute, Token, tokenize, tokenize_text
 from nmt.documents.passage import Passage
 from nmt.text.direction import Direction
 from nmt.text.languages import same_language
@@ -30,6 +30,19 @@ def _read_attributes(name: str, attributes: dict[str, Attribute]) -> set[str]:
         return {"content"}
     is_button = name == "input" and values.get("type") in {"button", "reset", "submit"}
     return READ | {"value"} if is_button and "name" not in values else READ  # a named value is sent to the server
+
+
+def _code(token: Token) -> Code:
+    """Describe a comment or a template's code. No word may cross a statement, such as `{% else %}`."""
+    if token.kind != "template" or token.source.startswith("{#"):
+        return Code(Kind.MARK, token.source)
+    return Code(Kind.WORD if SHOWS_VALUE.match(token.source) else Kind.BREAK, token.source)
+
+
+def _attribute_parts(value: str) -> Iterator[Part]:
+    for token in tokenize_text(value):
+        text = re.sub(r"&(?=\w++=)", "&amp;", token.source)  # in an attribute, `?a=1&copy=2` has no ©
+        yield from wrapped(html.unescape(text)) if token.kind == "text" else [_code(token)]
 
 
 def _writing_direction(lang: str) -> str:
@@ -63,7 +76,7 @@ class HtmlReader:
             if token.name:
                 yield self._tag(token)
             elif token.kind != "text":
-                yield Code(Kind.WORD if token.kind == "value" else Kind.MARK, token.source)
+                yield _code(token)
             elif self.translates:
                 yield from wrapped(html.unescape(token.source))
             else:
@@ -83,7 +96,7 @@ class HtmlReader:
         """Ask for the translations of a tag's attributes. Return its source, or a function that writes it."""
         read = _read_attributes(token.name, attributes) if attributes else ()
         passages = {
-            key: self.document.add(wrapped(attribute.value))
+            key: self.document.add(list(_attribute_parts(attribute.value)))
             for key, attribute in attributes.items()
             if key in read and LETTER.search(attribute.value)
         }
@@ -93,23 +106,26 @@ class HtmlReader:
 
     def _write_tag(self, token: Token, passages: dict[str, Passage]) -> str:
         attributes, source = token.attributes(), token.source
-        escape = partial(self.escape, in_attribute=True)
-        values = {key: written(self.document.translated(passage), escape) for key, passage in passages.items()}
-        values |= {key: escape(self.target_lang) for key in LANGS if key in attributes}
+        values = {key: self.document.translated(passage) for key, passage in passages.items()}
+        values |= {key: [self.target_lang] for key in LANGS if key in attributes}
         if token.name == "html":
-            values["lang"] = escape(self.target_lang)
+            values["lang"] = [self.target_lang]
         if token.name == "html" and ("dir" in attributes or _writing_direction(self.target_lang) == "rtl"):
-            values["dir"] = _writing_direction(self.target_lang)
+            values["dir"] = [_writing_direction(self.target_lang)]
         for key, (_, start, end) in reversed(attributes.items()):
             if key in values and start >= 0:
-                source = f'{source[:start]}"{values.pop(key)}"{source[end:]}'
-        added, end = "".join(f' {key}="{value}"' for key, value in values.items()), len(token.name) + 1
+                source = source[:start] + self._quoted(values.pop(key), source[start:end]) + source[end:]
+        added, end = "".join(f" {key}={self._quoted(parts)}" for key, parts in values.items()), len(token.name) + 1
         return source[:end] + added + source[end:]
 
-    def escape(self, text: str, in_attribute: bool = False) -> str:
-        """Write text so that it cannot be read as markup."""
-        text = html.escape(text, quote=False).replace("\xa0", "&#160;")
-        text = text.replace('"', "&quot;") if in_attribute else re.sub(r"\{(?=[{%])", "&#123;", text)
+    def _quoted(self, parts: list[Part], like: str = "") -> str:
+        """Write an attribute's value in its own quotation marks, since a template's code may hold the others."""
+        quote = "'" if like.startswith("'") else '"'
+        return quote + written(parts, lambda text: self.escape(text).replace(quote, html.escape(quote))) + quote
+
+    def escape(self, text: str) -> str:
+        """Write text so that it cannot be read as markup, or as a template's code."""
+        text = re.sub(r"\{(?=[{%#])", "&#123;", html.escape(text, quote=False)).replace("\xa0", "&#160;")
         return text.encode("ascii", "xmlcharrefreplace").decode() if self.writes_ascii else text
 
 
@@ -123,7 +139,8 @@ class Html(TextDocument):
         return {"iso-8859-1": "cp1252", "us-ascii": "cp1252", "utf-16": "utf-8"}.get(stated or "", stated)
 
     def _parse(self, text: str) -> None:
-        tokens = list(tokenize(text))
+        self.front_matter = front[0] if (front := FRONT_MATTER.match(text)) else ""
+        tokens = list(tokenize(text.removeprefix(self.front_matter)))
         if tokens and tokens[-1].kind == "unfinished":
             line = text.count("\n") - tokens[-1].source.count("\n") + 1
             raise self.damaged(line, "not valid HTML, since a tag or a comment never ends")
@@ -148,4 +165,4 @@ class Html(TextDocument):
 
     def _render(self, direction: Direction) -> str:
         self.reader.target_lang = language_tag(direction.target)
-        return written(self.translated(self.passage), self.reader.escape)
+        return self.front_matter + written(self.translated(self.passage), self.reader.escape)

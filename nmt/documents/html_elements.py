@@ -15,6 +15,7 @@ BLOCKS = re.compile(
 )
 VOID = re.compile("area|base|br|col|embed|frame|hr|img|input|link|meta|param|source|track|wbr")  # have no end tag
 NO_PROSE = re.compile("code|iframe|kbd|math|noembed|noframes|pre|rp|rt|samp|script|style|svg|textarea|tt|var|xmp")
+KEPT_CLASS = re.compile(r"notranslate|material-(?:icons|symbols)\S*")  # an icon font draws a word such as `home`
 # An end tag may be left out before these start tags.
 IMPLIED_ENDS = {"li": {"li"}, "option": {"option"}, "tr": {"td", "th", "tr"}, "body": {"head"}}
 IMPLIED_ENDS |= {name: ends for ends in ({"dd", "dt"}, {"td", "th"}) for name in ends}
@@ -54,7 +55,7 @@ class OpenElements:
             self.close_to(len(self.path) - 1)
         parent, values = self.path[-1], {key: attribute.value.lower() for key, attribute in attributes.items()}
         translate = {"no": False, "yes": True, "": True}.get(values.get("translate", "inherit"), parent.translate)
-        translate = translate and "notranslate" not in values.get("class", "").split()
+        translate = translate and not any(map(KEPT_CLASS.fullmatch, values.get("class", "").split()))
         lang = values.get("lang") or values.get("xml:lang") or parent.lang
         element = Element(name, parent.is_code or bool(NO_PROSE.fullmatch(name)), translate, lang)
         if token.kind == "start" and not VOID.fullmatch(name):

@@ -1,18 +1,28 @@
 """Cuts HTML into tags and texts by the rules of the HTML standard, without changing a character.
 
-A parser would build a tree, and writing that tree would change fragments, templates and all that it repairs.
+A parser's tree loses data. lxml writes `<?php echo $a->b ?>` as half a comment, `href="{{ a }}"` as `{{%20a%20}}`, and
+`viewBox` in lower case. Python's own parser does not say where an attribute is, and knows no templates.
 """
 
-import html
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-ATTRIBUTE = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|(?!["'])[^\s>]*+)|(?!\s*+=))""", re.ASCII)
+# The code of templates such as Jinja's and PHP's, which may stand anywhere and hold any character.
+TEMPLATE = re.compile(
+    r"<\?(?:php|=).*?(?:\?>|\Z)|<%(?:(?!<%).)*?%>"
+    r"|\{%(?:(?!\{%).){0,500}?%\}|\{\{(?:(?!\{\{).){0,500}?\}\}\}?|\{#\s(?:(?!\{#).){0,500}?#\}",
+    re.DOTALL | re.IGNORECASE,
+)
+SHOWS_VALUE = re.compile(r"<[?%]=|<\?php\s+echo\b|\{\{(?![-~ ]*(?:[#/^]|(?:if|else|end|range)\b))")
+QUOTED = "|".join(rf"{quote}(?:[^{quote}{{<]++|{TEMPLATE.pattern}|[{{<])*+{quote}" for quote in "\"'")
+ATTRIBUTE = re.compile(
+    rf"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+({QUOTED}|(?!["'])[^\s>]*+)|(?!\s*+=))""", re.ASCII | re.DOTALL
+)
 MARKUP = re.compile(
-    rf"<(?P<closes>/?)(?P<name>[a-z][^\s/>]*+)(?:\s++|/(?!>)|{ATTRIBUTE.pattern})*+(?P<empty>/?)>"
-    r"|<!--(?:-?>|.*?--!?>)|<!\[CDATA\[.*?\]\]>|<\?(?:php|=).*?(?:\?>|\Z)|<(?!!--|!\[CDATA\[)(?:[!?]|/(?![a-z]))[^>]*+>"
-    r"|<%(?:(?!<%).)*?%>|\{%(?:(?!\{%).){0,500}?%\}|(?P<value>\{\{(?:(?!\{\{).){0,500}?\}\})"  # of templates
+    rf"<(?P<closes>/?)(?P<name>[a-z][^\s/>]*+)(?:\s++|/(?!>)|{TEMPLATE.pattern}|{ATTRIBUTE.pattern})*+(?P<empty>/?)>"
+    rf"|(?P<template>{TEMPLATE.pattern})"
+    r"|<!--(?:-?>|.*?--!?>)|<!\[CDATA\[.*?\]\]>|<(?!!--|!\[CDATA\[)(?:[!?]|/(?![a-z]))[^>]*+>"
     r"|(?P<unfinished><(?:/?[a-z]|[!?/]).*)",
     re.ASCII | re.DOTALL | re.IGNORECASE,
 )
@@ -20,7 +30,7 @@ WITHOUT_TAGS = {"script", "style", "textarea", "title", "xmp", "iframe", "noembe
 
 
 class Attribute(NamedTuple):
-    """The value of an attribute, and its range in the tag, with any quotation marks."""
+    """The value of an attribute as it is written, and its range in the tag, with any quotation marks."""
 
     value: str
     start: int
@@ -30,7 +40,7 @@ class Attribute(NamedTuple):
 class Token(NamedTuple):
     """A piece of HTML."""
 
-    kind: str  # text, start, end, empty, value, unfinished or other
+    kind: str  # text, start, end, empty, template, unfinished or other
     source: str
     name: str = ""
 
@@ -40,8 +50,14 @@ class Token(NamedTuple):
         for match in ATTRIBUTE.finditer(self.source, len(self.name) + 1):
             value = match[2] or ""
             value = value[1:-1] if value.startswith(('"', "'")) else value
-            found.setdefault(match[1].lower(), Attribute(html.unescape(value), *match.span(2)))
+            found.setdefault(match[1].lower(), Attribute(value, *match.span(2)))
         return found
+
+
+def tokenize_text(text: str) -> Iterator[Token]:
+    """Yield the tokens of a title or an attribute, in which a tag is only text."""
+    for at, piece in enumerate(re.split(f"({TEMPLATE.pattern})", text, flags=TEMPLATE.flags)):
+        yield Token("template" if at % 2 else "text", piece)
 
 
 def tokenize(text: str) -> Iterator[Token]:
@@ -55,6 +71,8 @@ def tokenize(text: str) -> Iterator[Token]:
         yield Token(tag if name else match.lastgroup or "other", match[0], name)
         if tag == "start" and name in WITHOUT_TAGS:
             end = re.compile(rf"</{name}[\s/>]", re.IGNORECASE).search(text, done)
-            yield Token("text", text[done : (done := end.start() if end else len(text))])
+            content = text[done : end.start() if end else None]
+            yield from tokenize_text(content) if name == "title" else [Token("text", content)]
+            done += len(content)
     if done < len(text):
         yield Token("text", text[done:])

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from markdown_it.common.utils import unescapeAll
 from markdown_it.token import Token
 
-from nmt.documents.codes import LETTER, PICTURE, Code, Kind, Part, kind_of, written
-from nmt.documents.document import TextDocument, language_tag, lines_of
+from nmt.documents.codes import FOOTNOTE, LETTER, PICTURE, Code, Kind, Part, kind_of, written
+from nmt.documents.document import FRONT_MATTER, TextDocument, language_tag, lines_of
 from nmt.documents.html import HtmlReader
 from nmt.documents.html_tokens import tokenize
 from nmt.documents.markdown_parser import PARSER, parse_inline
@@ -19,11 +19,13 @@ from nmt.documents.passage import Passage
 from nmt.text.direction import Direction
 from nmt.translation.segment import splice
 
-FRONT_MATTER = re.compile(r"(?s)(---|\+\+\+)[ \t]*\n(?!\n)(?:.*?\n)??(?:\1|\.\.\.)[ \t]*(?:\n|\Z)")
+HIGHLIGHT = r"^ *(?:\{%-?|\{\{<) *highlight\b"  # starts a block of code in Jekyll and Hugo
+HIGHLIGHTED = re.compile(rf"(?ms){HIGHLIGHT}(?:(?!{HIGHLIGHT}).)*?(?:endhighlight *-?%\}}|/ *highlight *>\}}\}})")
+ADMONITION = re.compile(r"(?:!!!|\?\?\?\+?)\s*\S+")
 LINK_TITLE = re.compile(r"""(?s)(\]\(\s*\S+\s+)(?:"(.*)"|'(.*)')\s*\)""")
 ALWAYS_SPECIAL = re.compile(r"\\(?![^\W_]| )|&(?=#?\w+;)")
 SPECIAL = re.compile(r"[\\`*\[\]<~${]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|!$|(?<![^ ])#(?=[# ]*$)")
-BLOCK_START = re.compile(r"^( *(?:\d+(?=[.)](?: |$)))?)((?<=\d)[.)]|(?<!\d)[-+#>=:!|])")
+BLOCK_START = re.compile(r"^( *(?:\d+(?=[.)](?: |$)))?)((?<=\d)[.)]|(?<!\d)[-+#>=:!?|])")
 MAY_START_BLOCK = re.compile(r"(?m)^(?![^\W\d_])")
 MAY_BE_MARKUP = re.compile(r"[\\`*_\[\]<>~|${}#]")
 PIPES = {"th": "\\|", "td": "\\|", "underlined": "&#124;"}  # a bare one would end a cell, or make a heading a table
@@ -96,11 +98,22 @@ class Markdown(TextDocument):
         self.done = front.end() if (front := FRONT_MATTER.match(text)) else 0
         body = text[self.done :]
         line_starts = list(accumulate((len(line) + 1 for line in body.split("\n")), initial=self.done))
+        body = HIGHLIGHTED.sub(lambda code: "\n" * code[0].count("\n"), body)
         for before, token in pairwise([Token("", "", 0), *PARSER.parse(body, self.env)]):
             if token.type in {"inline", "html_block"} and token.map and token.content.strip():
                 self.done = max(self.done, line_starts[token.map[0]])
+                if before.type == "admonition_title_open" and not self._find_title(token.content):
+                    continue
                 tag = "underlined" if before.markup == "-" else before.tag
                 self._read_block(tag if token.type == "inline" else "html", token.content.strip())
+
+    def _find_title(self, title: str) -> bool:
+        """Go to the title in a line such as `!!! note "Title"`. The parser makes one up if the line has none."""
+        line = self.text[self.done : self.text.find("\n", self.done) + 1 or None]
+        kind = ADMONITION.search(line)
+        at = line.rfind(title, kind.end()) if kind else -1
+        self.done += max(at, 0)
+        return at >= 0
 
     def _locate(self, content: str) -> tuple[int, list[str]]:
         """Find a block's content in the file. Return where it starts, and the indent of each further line."""
@@ -139,12 +152,10 @@ class Markdown(TextDocument):
                 yield token.content if self.html.translates else Code(Kind.WORD, token.markup or token.content)
             elif kind == "html_inline":
                 yield from self.html.parts(tokenize(token.content))
-            elif kind in {"softbreak", "hardbreak"}:
-                yield (
-                    Code(Kind.WRAP, "\n")
-                    if kind == "softbreak"
-                    else Code(Kind.LINE_BREAK, "\\\n" if source else "  \n")
-                )
+            elif kind == "softbreak":
+                yield Code(Kind.WRAP, "\n")
+            elif kind == "hardbreak":
+                yield Code(Kind.LINE_BREAK, "\\\n" if source else "  \n")
             elif kind == "link_open":
                 yield Code(Kind.OPEN, "[", "a")
             elif kind == "link_close":
@@ -154,8 +165,10 @@ class Markdown(TextDocument):
                 yield Code(Kind.WORD, partial(self._write_image, label, Code(Kind.MARK, end)), PICTURE)
             elif token.tag in EMPHASIS:
                 yield Code(Kind.OPEN if token.nesting > 0 else Kind.CLOSE, token.markup, f"markdown {token.tag}")
+            elif kind == "extension":
+                yield Code(Kind[token.info], source, FOOTNOTE if source.startswith("[^") else "")
             elif source:
-                yield Code(Kind[token.info] if kind == "extension" else Kind.WORD, source)
+                yield Code(Kind.WORD, source)
 
     def _link_end(self, token: Token) -> str | Callable[[], str]:
         """Return the source of a link from its `]` on, or a function that writes it with its title translated."""

@@ -1,4 +1,4 @@
-"""Sets up markdown-it for CommonMark with tables, so that each inline token keeps its source."""
+"""Sets up markdown-it for CommonMark with tables, footnotes and admonitions. Each inline token keeps its source."""
 
 import re
 from collections.abc import Callable
@@ -7,13 +7,15 @@ from typing import Any
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
+from mdit_py_plugins.admon import admon_plugin
+from mdit_py_plugins.footnote import footnote_plugin
 
 Rule = Callable[[StateInline, bool], bool]
 
 # The syntax of common extensions. Each group has the name of the kind of code that it becomes.
 EXTENSION = re.compile(
-    # footnotes, alerts, tasks, containers and definitions, at the start of a line
-    r"(?<![^\n])(?P<BREAK>\[\^[^\]\s]{1,80}\]:|\[![A-Za-z]{1,20}\]|\[[ xX]\](?= )|\[TOC\]|:::.*|!!! .*|:(?= ))"
+    # alerts, tasks, containers and definitions, at the start of a line
+    r"(?<![^\n])(?P<BREAK>\[![A-Za-z]{1,20}\]|\[[ xX]\](?= )|\[TOC\]|:::.*|:(?= ))"
     # references to footnotes, attributes, and a template's statements
     r"|(?P<MARK>\[\^[^\]\s]{1,80}\]|\{[#:.][^{}\n]{0,200}\}|\{%[^{}]{0,500}%\})"
     # formulas, a template's values, and wiki links
@@ -52,7 +54,8 @@ class _Parser(MarkdownIt):
         return True
 
 
-PARSER = _Parser("js-default", {"html": True})
+PARSER = _Parser("js-default", {"html": True}).use(admon_plugin).use(footnote_plugin, inline=False, move_to_end=False)
+PARSER.inline.ruler.disable("footnote_ref")  # EXTENSION has these
 PARSER.core.ruler.enableOnly(["normalize", "block"])  # inline text is parsed one block at a time, to save memory
 PARSER.inline.ruler.before("escape", "extension", _extension)
 PARSER.inline.ruler.at("backticks", _keeping_source(rules_inline.backtick))

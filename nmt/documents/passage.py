@@ -3,7 +3,19 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from nmt.documents.codes import PICTURE, Code, Kind, Part, find_pairs, goes_on, has_letters, kind_of, merged, text_of
+from nmt.documents.codes import (
+    FOOTNOTE,
+    PICTURE,
+    Code,
+    Kind,
+    Part,
+    find_pairs,
+    goes_on,
+    has_letters,
+    kind_of,
+    merged,
+    text_of,
+)
 from nmt.documents.unit import SCRIPTS, Unit
 
 Passage = list[Part | Unit]  # units, and between them the parts that stay as they are
@@ -29,7 +41,8 @@ def _simplified(pair: list[Part], is_in_script: bool) -> list[Part]:
     # It holds no text, like a link around a picture, or only the number of a footnote.
     if codes[0].name not in SCRIPTS and (None not in kinds or (is_in_script and not has_letters(pair))):
         kind = Kind.WORD if kinds & {None, Kind.WORD} else Kind.BREAK if Kind.BREAK in kinds else Kind.MARK
-        return [Code(kind, name=PICTURE if any(code.name == PICTURE for code in codes) else "", group=pair)]
+        name = next((code.name for code in codes if code.name in {PICTURE, FOOTNOTE}), "")
+        return [Code(kind, name=name, group=pair)]
     if codes[1] is pair[1] and codes[1].kind is Kind.OPEN and codes[1].partner is pair[-2]:  # two pairs around one text
         name = codes[1].name if codes[1].name in {*SCRIPTS, "a"} else codes[0].name
         opening, closing = Code(Kind.OPEN, name=name, group=pair[:2]), Code(Kind.CLOSE, name=name, group=pair[-2:])

@@ -24,11 +24,14 @@ LAYOUT = re.compile(r"((?<! ) *+[\0-\x1f][\0-\x20]*|(?<![ .!?]) {2,}|(?<=[.!?]) 
 OPTIONS = re.compile(r" ?--?[A-Za-z]\S*(?:,? --?\w\S*)*(?: \S+)?")  # a column of a program's help, as `-o, --out FILE`
 # A label marks the letter of its keyboard shortcut, as in `_Open`, `Save &As` or `E~xit`.
 SHORTCUT = re.compile(
-    r"(?=[_&~]?[A-Z])((?:[^\s_&~]+ ){0,7}(?:[A-Z][a-z]*(?=[_&~][a-z]))?)([_&~])(?!\w+;)([^\W_][^\n_&~]*)"
+    r"(?=[_&~]?[A-Z])((?:[^\s_&~]+ ){0,7}(?:[A-Z][a-z]*(?=[_&~][a-z]))?)"
+    r"([_&]|~(?!\d))(?!\w+;)([^\W_][^\n_&~]*)"
 )
 LINE = re.compile(r'\s*+(?:#.*|(?:(msgctxt|msgid|msgid_plural|msgstr)(?:\[\d+\])?\s*)?"(?:[^"\\]|\\.)*+"\s*|)')
 NOTES = {False: "nmt: machine translation", True: "nmt: match from the translation memory"}
 LEFT_EMPTY = "its format directives could not be kept, so the message is left untranslated"
+NOT_INFLECTED = "nmt: several plural forms have the same translation; inflect each for its numbers"
+EXTRA_FORMS = "it has more plural forms than its language, so the message is left as it was"
 COUNTS = range(200)  # enough to reach every plural form that is not only for millions
 
 
@@ -73,6 +76,16 @@ def _usual_plurals(locale: str) -> _Plurals | None:
         if rule := (get_language(name) or ())[1:] or PLURALS.get(name):
             return _parse_plurals(f"nplurals={rule[0]}; plural={rule[1]};")
     return None
+
+
+def _sources_of_forms(texts: list[_Text], plurals: _Plurals) -> list[int]:
+    """Return for each plural form which text it translates: 0 for the singular, or 1 for the plural."""
+    one = plurals.form_of(1)
+    # In Russian, the form for 1 is also that for 21. So it cannot be `One file`.
+    is_only_for_one = all(plurals.form_of(count) != one for count in COUNTS if count != 1)
+    has_number = len(texts[0].directives.needed) >= len(texts[1].directives.needed)
+    fits_singular = plurals.forms > 1 and (has_number or is_only_for_one)
+    return [0 if form == one and fits_singular else 1 for form in range(plurals.forms)]
 
 
 def _flags(unit: pypo.pounit) -> list[str]:
@@ -133,13 +146,18 @@ class Po(TextDocument):
 
     def _check_lines(self, text: str) -> None:
         """Refuse what the toolkit would pass over, and so lose."""
-        waiting = 0  # the line of a msgid, until its msgstr comes
-        for number, line in enumerate([*text.split("\n"), 'msgid ""'], 1):
-            if not (found := LINE.fullmatch(line)):
+        keyword, start = None, 0  # the latest keyword, and the line of a message until its msgstr comes
+        for number, line in enumerate([*text.split("\n"), 'msgctxt ""'], 1):
+            found = LINE.fullmatch(line)
+            if not found or (not keyword and line.lstrip().startswith('"')):
                 raise self.damaged(number, "not a valid line of a PO file")
-            if found[1] == "msgid" and waiting:
-                raise self.damaged(waiting, "this message has no msgstr")
-            waiting = {"msgid": number, "msgstr": 0}.get(found[1], waiting)
+            if found[1] == "msgctxt" or (found[1] == "msgid" and keyword != "msgctxt"):
+                if start:
+                    raise self.damaged(start, "this message has no msgstr")
+                start = number
+            elif found[1] == "msgstr":
+                start = 0
+            keyword = found[1] or keyword
 
     def _unquote(self, unit: pypo.pounit, lines: list[str]) -> str:
         try:
@@ -149,8 +167,10 @@ class Po(TextDocument):
 
     def _forms(self, unit: pypo.pounit) -> list[str]:
         """Return the translations that a message has, with an empty one for each that it lacks."""
-        quoted = unit.msgstr.values() if isinstance(unit.msgstr, dict) else [unit.msgstr]
-        return [self._unquote(unit, lines) for lines in quoted]
+        quoted = unit.msgstr if isinstance(unit.msgstr, dict) else {0: unit.msgstr}
+        if list(quoted) != list(range(len(quoted))):
+            raise self.damaged(unit.line_number or 1, "its plural forms are not numbered 0, 1, 2 in this order")
+        return [self._unquote(unit, lines) for lines in quoted.values()]
 
     def _text(self, unit: pypo.pounit, source: str) -> _Text:
         shortcut = None
@@ -168,21 +188,21 @@ class Po(TextDocument):
         return _with_shortcut(translation, text.shortcut) if translation and text.shortcut else translation
 
     def _fill(self, unit: pypo.pounit, texts: list[_Text], plurals: _Plurals | None) -> None:
-        translations = [self._translation(text) for text in texts]
-        if all(translations):
-            if len(texts) > 1 and plurals:
-                one = plurals.form_of(1)
-                # In Russian, the form for 1 is also that for 21. So it cannot be `One file`.
-                others = [count for count in COUNTS if count != 1 and plurals.form_of(count) == one]
-                has_number = len(texts[0].directives.needed) >= len(texts[1].directives.needed)
-                singular = one if plurals.forms > 1 and (has_number or not others) else None
-                own = self._forms(unit) + [""] * plurals.forms
-                unit.target = [own[form] or translations[form != singular] for form in range(plurals.forms)]
-            else:
-                unit.target = translations[0]
+        sources = _sources_of_forms(texts, plurals) if len(texts) > 1 and plurals else [0]
+        own = self._forms(unit) + [""] * len(sources)
+        missing = [source for form, source in enumerate(sources) if not own[form]]
+        if not missing:
+            return
+        if any(own[len(sources) :]):
+            self.warn(texts[0].passage, EXTRA_FORMS)
+        elif all(translations := [self._translation(text) for text in texts]):
+            forms = [own[form] or translations[source] for form, source in enumerate(sources)]
+            unit.target = forms if len(texts) > 1 else forms[0]
             # gettext writes this flag first, and people search for `#, fuzzy`. The toolkit would write it last.
             unit.typecomments = [f"#, {', '.join(dict.fromkeys(['fuzzy', *_flags(unit)]))}\n"]
             unit.addnote(NOTES[all(self.is_from_memory(text.passage) for text in texts)])
+            if len(set(missing)) < len(missing):
+                unit.addnote(NOT_INFLECTED)
         for warning in dict.fromkeys(warning for text in texts for warning in self.warnings_of(text.passage)):
             unit.addnote(f"nmt: {warning}")
 

@@ -1,4 +1,8 @@
-"""Translates SRT and WebVTT. Only the text of cues is replaced, so their numbers, times and styles stay."""
+"""Translates SRT and WebVTT. Only the text of cues is replaced, so their numbers, times and styles stay.
+
+Reading and writing a file with pysubs2 loses data: the numbers and ids of cues, their positions, `{\\an8}`, bold and
+coloured text, and WebVTT's voices and styles. It also turns a note into the text of a cue.
+"""
 
 import html
 import re
@@ -11,10 +15,14 @@ from nmt.text.direction import Direction
 
 TIME = r"(?:\d{1,4}:)?\d\d?:\d\d?[.,]\d{1,3}"
 TIMING = re.compile(rf"\s*({TIME})\s*-->\s*({TIME})(?:\s.*)?")
-BROKEN_TIMING = re.compile(rf"\s*(?:[\d:.,]*\d\s*-->|{TIME}\s*(?:-|$))")
+ANY_TIME = r"\d++[:.,][\d:.,]*+"
+BROKEN_TIMING = re.compile(rf"\s*(?:{ANY_TIME}\s*(?:-->|[-–—]+ ?>\s*{ANY_TIME})|{TIME}\s*-+\s*(?:{TIME}|$))")
+CUT_TIMING = re.compile(rf"\n\n(?:\d+\n)?{ANY_TIME}\s*\Z")
+NO_TIMES = "these are not a cue's times, such as 00:01:02.500 --> 00:01:04.000"
 # A tag, a time within a cue, or a code such as {\an8}.
 CODE = re.compile(r"(<rt>[^<>]*</rt>|</?[A-Za-z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}|\\[Nh])")
 DASH = re.compile(r"((?:<[^<>]*>|\{[^{}]*\})*+)([-–—](?!\d) *)")  # of a new speaker
+FRACTION = re.compile(r"(?<=\d:\d\d:\d\d)(?=[.,]\d)")  # the place before a time's milliseconds
 TAG_NAME = re.compile(r"<(/?)([A-Za-z]+)")
 
 
@@ -48,7 +56,9 @@ class Subtitles(TextDocument):
         timings = {at: found for at, line in enumerate(self.source) if (found := TIMING.fullmatch(line))}
         for at, line in enumerate(self.source):
             if at not in timings and BROKEN_TIMING.match(line):
-                raise self.damaged(at + 1, "these are not a cue's times, such as 00:01:02.500 --> 00:01:04.000")
+                raise self.damaged(at + 1, NO_TIMES)
+        if CUT_TIMING.search(text):
+            raise self.damaged(text.rstrip().count("\n") + 1, NO_TIMES)
         self.cues: dict[tuple[int, int], Cue] = {}  # by the range of their text's lines
         for (at, found), following in zip(timings.items(), [*list(timings)[1:], len(self.source)], strict=False):
             end = self._text_end(at + 1, following)
@@ -106,7 +116,12 @@ class Srt(Subtitles):
     def _escape(self, text: str) -> str:
         # SRT has no escapes, so a similar character, or an invisible one, has to do.
         text = re.sub(r"<(?= */? *[A-Za-z][^<>]*>|/?[A-Za-z])", "‹", text).replace("-->", "→")
-        return re.sub(r"(?<=\{)(?=\\)|(?<=\\)(?=[Nnh])|(?<=\d:\d\d:\d\d)(?=[.,]\d)", "\u2060", text)
+        return text.replace("{\\", "{\u2060\\")
+
+    def _write_cue(self, cue: Cue) -> list[str]:
+        # Some readers take any line with two times for the start of a cue.
+        lines = super()._write_cue(cue)
+        return [FRACTION.sub("\u2060", line) if len(FRACTION.findall(line)) > 1 else line for line in lines]
 
 
 class WebVtt(Subtitles):

@@ -10,7 +10,7 @@ from nmt.errors import UserError
 from nmt.files import STANDARD_STREAM, open_output
 from nmt.progress import OnProgress, Progress
 from nmt.text.direction import Direction, find_language
-from nmt.text.lines import open_binary
+from nmt.text.lines import extension, open_binary
 from nmt.translation import files
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SHOWN_WARNINGS = 5
+BILINGUAL = {"po", "xliff"}  # these keep their source text, so they may be filled in place
 
 
 def _check_options(options: dict[str, Any]) -> None:
@@ -30,8 +31,9 @@ def _check_options(options: dict[str, Any]) -> None:
         "--raw": options.get("raw"),
         "--alignment": options.get("alignment"),
     }
-    for option in filter(given.__getitem__, given):
-        raise UserError(f"{option} is not for documents; leave it out, or give `--input-format lines`")
+    for option, is_given in given.items():
+        if is_given:
+            raise UserError(f"{option} is not for documents; leave it out, or give `--input-format lines`")
 
 
 def _with_languages(translator: "Translator", document: "Document", options: dict[str, Any]) -> dict[str, Any]:
@@ -82,6 +84,8 @@ def _choose_format(input: Path, output: Path, given: str | None) -> str:
             check_signature(stream.read(8), input)
     try:
         fits = format_of(output) in {format, LINES}
+        if extension(output) == ".txt" and not given:
+            fits = format == LINES
     except UserError:
         fits = format == LINES or output.suffix == input.suffix  # such as results.jsonl, or XLIFF in .xml files
     if not fits and given != LINES:
@@ -129,6 +133,10 @@ def translate_file(
         )
         return
     _check_options(options | {"format": format})
+    if input_format not in BILINGUAL and input.is_file() and output.is_file() and output.samefile(input):
+        raise UserError(f"{output}: this is the input, and its text would be lost; name another output")
+    options = {name: value for name, value in options.items() if value is not None}
+    options |= files.open_lookups(options, encoding)
     name = "standard input" if input == STANDARD_STREAM else str(input)
     document = read_document(_read(input), input_format, name=name, encoding=encoding)
     with open_output(output) as file:

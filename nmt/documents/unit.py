@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, count, groupby
 
-from nmt.documents.codes import Code, Kind, Part, kind_of, merged, split_codes, text_of, ungrouped
+from nmt.documents.codes import FOOTNOTE, STANDALONE, Code, Kind, Part, kind_of, merged, split_codes, text_of, ungrouped
 from nmt.documents.dividing import SPACES, divide, space_between
 
 SCRIPTS = {"sup", "sub"}  # the pipeline knows formulas and footnotes by these tags
@@ -47,7 +47,7 @@ def _token(code: Code, number: int, before: str, after: str) -> str:
         return f'<br id="{number}"/>'
     # The pipeline reads a single tag as a space within a word, and as a word after a space. An empty pair is neither.
     is_hidden = before == " " or (code.kind is Kind.MARK and before.isalnum() and after.isalnum())
-    return f'<g id="{number}"></g>' if is_hidden and code.name != "x" else f'<x id="{number}"/>'
+    return f'<g id="{number}"></g>' if is_hidden and code.name != STANDALONE else f'<x id="{number}"/>'
 
 
 class Unit:
@@ -131,7 +131,22 @@ class Unit:
         for code in (code for codes in unused.values() for code in reversed(codes)):
             is_intact = False
             children[self.parents.get(code)] += [" ", code] if code.kind is Kind.WORD else [code]
+        ranks = {code: rank for rank, code in enumerate(filter(_keeps_order, self.codes))}
+        for siblings in children.values():
+            _put_in_order(siblings, ranks)
         return list(_flattened(children, None)), is_intact
+
+
+def _keeps_order(code: Code) -> bool:
+    """Tell whether a code may depend on those before it, like the end of a bookmark or a time within a cue."""
+    return code.kind in {Kind.MARK, Kind.BREAK} and code.name not in {FOOTNOTE, STANDALONE}
+
+
+def _put_in_order(parts: list[Part], ranks: dict[Code, int]) -> None:
+    """Let the codes that have a rank change places, so that they come in their order."""
+    ranked = {at: part for at, part in enumerate(parts) if isinstance(part, Code) and part in ranks}
+    for at, code in zip(ranked, sorted(ranked.values(), key=ranks.__getitem__), strict=True):
+        parts[at] = code
 
 
 def _move_word(word: Code, here: list[Part], home: list[Part]) -> None:

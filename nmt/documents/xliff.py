@@ -1,28 +1,30 @@
 """Fills the untranslated segments of an XLIFF 1.2 or XLIFF 2 file, and marks them for review."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from lxml import etree
 
 from nmt.corpus.inline import PLACEHOLDER
 from nmt.corpus.xliff import REVIEWED, TRADOS
 from nmt.corpus.xml import XML_LANG, local_name, xml_encoding
-from nmt.documents.codes import Code, Kind, Part, split_codes, wrapped
+from nmt.documents.codes import STANDALONE, Code, Kind, Part, split_codes, wrapped
 from nmt.documents.document import TextDocument, language_tag
 from nmt.documents.passage import Passage
-from nmt.documents.xml import parse_xml
+from nmt.documents.xml import XML_SPACE, Element, parse_xml
 from nmt.text.direction import SEVERAL, Direction
 
-Element: TypeAlias = etree._Element
-
-XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 ENDS = dict.fromkeys(["bpt", "bx", "sc", "sm"], Kind.OPEN) | dict.fromkeys(["ept", "ex", "ec", "em"], Kind.CLOSE)
 LAYOUT = re.compile(r"((?<! ) *+[\t\n\r][ \t\n\r]*)")
 OTHER_ENCODING = re.compile(r"""(?i)(encoding\s*=\s*["'])(?!utf-8)[\w.-]+""")
-WAITING = {"new", "needs-translation", "initial"}  # in these states, a copy of the source is no translation
+WAITING = {
+    "new",
+    "needs-translation",
+    "initial",
+}  # in these states, a copy of the source or of its codes is no translation
 
 
 class _Gap(NamedTuple):
@@ -31,6 +33,7 @@ class _Gap(NamedTuple):
     unit: Element  # a <trans-unit>, or in XLIFF 2 a <segment>
     target: Element  # the <target>, or a segment that is marked within it
     passage: Passage
+    trados: dict[str, str]  # the attributes in which Trados keeps the segment's state
 
 
 def _inherited(element: Element, key: str) -> str | None:
@@ -39,6 +42,10 @@ def _inherited(element: Element, key: str) -> str | None:
 
 def _is_empty(target: Element) -> bool:
     return not len(target) and not (target.text or "").strip()
+
+
+def _plain(element: Element) -> str:
+    return "".join(element.itertext()).strip()
 
 
 def _is_protected(element: Element) -> bool:
@@ -59,25 +66,34 @@ def _text(text: str | None, keeps_space: bool) -> list[Part]:
     return wrapped(text) if text else []
 
 
-def _parts(element: Element, keeps_space: bool) -> Iterator[Part]:
+def _follow_markers(element: Element, hidden: set[str]) -> None:
+    """Update the ids of the open <sm> markers that forbid translating, with those in an element."""
+    for marker in element.iter("{*}sm", "{*}em"):
+        if _is_protected(marker):
+            hidden.add(marker.get("id"))
+        hidden.discard(marker.get("startRef"))
+
+
+def _parts(element: Element, keeps_space: bool, hidden: set[str]) -> Iterator[Part]:
     """Describe the content of a source. A code holds its element; for the two ends of a container, in a list."""
-    yield from _text(element.text, keeps_space)
-    hidden: set[str] = set()  # the ids of the open <sm> elements that forbid translating
+
+    def text(content: str | None) -> list[Part]:
+        return [Code(Kind.WORD, content)] if hidden and content else _text(content, keeps_space)
+
+    yield from text(element.text)
     for child in element:
         name, pair = local_name(child), child.get("startRef") or child.get("rid") or child.get("id", "")
-        if name == "sm" and _is_protected(child):
-            hidden.add(pair)
         if hidden or _is_protected(child) or (name in {"x", "ph"} and _is_placeholder(child)):
             yield Code(Kind.WORD, child)
+            _follow_markers(child, hidden)
         elif name in {"g", "pc", "mrk"}:
-            yield from (Code(Kind.OPEN, [child], "g"), *_parts(child, keeps_space), Code(Kind.CLOSE, [], "g"))
+            yield from (Code(Kind.OPEN, [child], "g"), *_parts(child, keeps_space, hidden), Code(Kind.CLOSE, [], "g"))
         elif name in ENDS:
             yield Code(ENDS[name], child, f"id {pair}")
         else:
             is_break = name == "cp" or (child.get("ctype") or child.get("subType")) in {"lb", "xlf:lb"}
-            yield Code(Kind.BREAK if is_break else Kind.MARK, child, "x")
-        hidden.discard(pair if name == "em" else "")
-        yield from [Code(Kind.WORD, child.tail or "")] if hidden else _text(child.tail, keeps_space)
+            yield Code(Kind.BREAK if is_break else Kind.MARK, child, STANDALONE)
+        yield from text(child.tail)
 
 
 def _fill(target: Element, parts: list[Part]) -> None:
@@ -129,8 +145,13 @@ class Xliff(TextDocument):
         self.keys = ("srcLang", "trgLang") if self.is_version_2 else ("source-language", "target-language")
         self.holders = [self.root] if self.is_version_2 else self.root.findall("{*}file")
         self.gaps: list[_Gap] = []
-        for unit in list(self.root.iter("{*}segment" if self.is_version_2 else "{*}trans-unit")):
-            self._read_unit(unit)
+        hidden: dict[Element, set[str]] = defaultdict(set)  # a marker may end in a later segment of its <unit>
+        names = ("{*}segment", "{*}ignorable") if self.is_version_2 else ("{*}trans-unit",)
+        for unit in list(self.root.iter(*names)):
+            if local_name(unit) != "ignorable":
+                self._read_unit(unit, set(hidden[unit.getparent()]))
+            for source in unit.iterfind("{*}source"):
+                _follow_markers(source, hidden[unit.getparent()])
         # A template may give its source language for both.
         stated = (tuple(map(holder.get, self.keys)) for holder in self.holders)
         self.languages = [(source, None if target == source else target) for source, target in stated]
@@ -141,7 +162,7 @@ class Xliff(TextDocument):
         for languages in self.languages:
             self._check_languages(languages, direction)
 
-    def _read_unit(self, unit: Element) -> None:
+    def _read_unit(self, unit: Element, hidden: set[str]) -> None:
         """Find the segments of a unit that need a translation."""
         source, divided, target = (unit.find(f"{{*}}{name}") for name in ("source", "seg-source", "target"))
         if source is None:
@@ -161,16 +182,13 @@ class Xliff(TextDocument):
                     _fill(segment, [])
             targets = {segment.get("mid"): segment for segment in _marked_segments(target)}
             pairs = [(each, targets[each.get("mid")]) for each in segments if each.get("mid") in targets] or pairs
+        statuses = {each.get("id"): each.attrib for each in unit.iter(f"{TRADOS}seg")}
         for source, target in pairs:
-            is_copy = state in WAITING and "".join(source.itertext()) == "".join(target.itertext())
-            if (_is_empty(target) or is_copy) and self._trados_status(unit, target).get("locked") != "true":
-                parts = list(_parts(source, _inherited(source, XML_SPACE) == "preserve"))
-                self.gaps.append(_Gap(unit, target, self.add(parts, keeps_tags=True)))
-
-    def _trados_status(self, unit: Element, segment: Element) -> dict[str, str]:
-        """Return the attributes in which Trados keeps a segment's state, to read or to change."""
-        mid = segment.get("mid", "").replace("_x0020_", " ")
-        return next((each.attrib for each in unit.iter(f"{TRADOS}seg") if each.get("id") == mid), {})
+            trados = statuses.get(target.get("mid", "").replace("_x0020_", " "), {})
+            is_waiting = state in WAITING and _plain(target) in {"", _plain(source)}
+            if (_is_empty(target) or is_waiting) and trados.get("locked") != "true":
+                parts = list(_parts(source, _inherited(source, XML_SPACE) == "preserve", hidden))
+                self.gaps.append(_Gap(unit, target, self.add(parts, keeps_tags=True), trados))
 
     def _mark(self, gap: _Gap) -> None:
         is_match = self.is_from_memory(gap.passage)
@@ -182,7 +200,7 @@ class Xliff(TextDocument):
         if not is_match or target.get("state-qualifier") != "mt-suggestion" or target is gap.target:
             target.set("state", "needs-review-translation")
             target.set("state-qualifier", "exact-match" if is_match else "mt-suggestion")
-        self._trados_status(gap.unit, gap.target).update({"conf": "Draft", "origin": "tm" if is_match else "mt"})
+        gap.trados.update({"conf": "Draft", "origin": "tm" if is_match else "mt"})
 
     def _render(self, direction: Direction) -> str:
         source_key, target_key = self.keys

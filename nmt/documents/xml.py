@@ -1,12 +1,18 @@
 """Parses the XML of a document. No DTD is fetched, and no entity is expanded."""
 
+from typing import TypeAlias
+
 from lxml import etree
 
 from nmt.corpus.xml import malformed
 from nmt.errors import UserError
 
+Element: TypeAlias = etree._Element
 
-def parse_xml(data: bytes, name: str, encoding: str | None = None) -> etree._Element:
+XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
+
+
+def parse_xml(data: bytes, name: str, encoding: str | None = None) -> Element:
     """Return the root element, or refuse the file. `encoding` wins over its declaration."""
     # Trados embeds whole files in XLIFF, so a text may be huge.
     parser = etree.XMLParser(

@@ -65,3 +65,18 @@ def test_footnotes_text_boxes_links_and_fields():
     assert lines(source, "docx")[0].startswith('see<x id="1"/> page {2} of <g id="3">the dog</g>')
     assert (texts(result), texts(result, "footnotes")) == ("BOXSEE PAGE iv OF THE DOGold NOW ls", "A NOTE")
     assert outline(result, "docx").structure == outline(source, "docx").structure
+
+
+def test_a_bookmark_starts_before_it_ends_and_a_simple_link_is_translated():
+    body = (
+        f'{run("a ")}<w:bookmarkStart w:id="1"/>{run("big")}<w:bookmarkEnd w:id="1"/>{run(" ")}'
+        f'<w:fldSimple w:instr=" HYPERLINK dog">{run("dog")}</w:fldSimple>'
+    )
+    translations = {
+        'a <g id="1"></g>big<x id="2"/> <g id="3">dog</g>': '<g id="3">Hund</g> <x id="2"/>groß<g id="1"></g>'
+    }
+    result = translate(word_document(f"<w:p>{body}</w:p>"), "docx", translations)
+    [paragraph] = docx.Document(BytesIO(result)).paragraphs
+    children = [etree.QName(child).localname for child in paragraph._p]
+    assert children == ["fldSimple", "r", "bookmarkStart", "r", "bookmarkEnd"]
+    assert texts(result) == "Hund groß"

@@ -20,7 +20,7 @@ MARKUP = [
     *("<script>x</script>", "</p><p>", "<i>", "<!-- a", '" onclick="', "&amp;", "]]>", '<g id="9">', "</g>", "{9}"),
     *("\n\n3\n00:00:05,000 --> 00:00:06,000\n", "{\\an8}", "\x00\x0b\ufffe", '"\nmsgid "', "%s 5% d", "{a} {", "\\"),
     *("[a](b)", "![a](b)", "*a*", "_a_", "`a`", "~~a~~", "<http://a.b>", "[a]: b", "|", "#", "-", "1.", ">", "---"),
-    *("===", "```", "!", "<div>", "[^1]"),
+    *("===", "```", "!", "<div>", "[^1]", "[^1]: a", "!!! a", "??? a"),
 ]
 
 
@@ -105,6 +105,9 @@ DAMAGED = {
     "cut-po": ("po", TEXTS["po"][:-30], "line 12"),
     "open-quote": ("po", 'msgid "a\nmsgstr ""\n', "line 1"),
     "no-msgstr": ("po", 'msgid "a"\nmsgstr ""\n\nmsgid "b"\n', "line 4: this message has no msgstr"),
+    "cut-context": ("po", 'msgid "a"\nmsgstr ""\n\nmsgctxt "b"\n', "line 4: this message has no msgstr"),
+    "stray-string": ("po", '"b"\nmsgid "a"\nmsgstr ""\n', "line 1"),
+    "forms-swapped": ("po", 'msgid "a"\nmsgid_plural "b"\nmsgstr[1] "c"\nmsgstr[0] ""\n', "not numbered"),
     "prose-po": ("po", "A dog runs.\n", "line 1"),
     "cut-xliff": ("xliff", TEXTS["xliff"][:-30], "not valid XML"),
     "other-root": ("xliff", "<tmx/>", "its root is <tmx>"),
@@ -117,6 +120,8 @@ DAMAGED = {
     "binary": ("markdown", b"\x00\x01\x02", "not text"),
     "pdf": ("html", b"%PDF-1.7", "this is PDF"),
     "bad-time": ("srt", TEXTS["srt"].replace("02,000 -->", "02,000 ->"), "line 6"),
+    "odd-time": ("srt", TEXTS["srt"].replace("02,000 -->", "02:000 ->"), "line 6"),
+    "cut-time": ("srt", TEXTS["srt"] + "\n3\n00:00:0", "line 11"),
     "prose-srt": ("srt", "A dog runs.\n", "no cue"),
     "no-header": ("vtt", TEXTS["srt"], "WEBVTT"),
     "cut-docx": ("docx", SAMPLES["docx"][:-100], "not a whole Word document"),
@@ -145,3 +150,22 @@ def test_a_file_cut_or_changed_anywhere_is_translated_or_refused(format):
             translate(data[:start] + data[start + rng.choice([1, 5, 40, 9999]) :], format, shout)
         except UserError:
             continue
+
+
+def backwards(line):
+    """Reverse the order of the words and of the marks between them."""
+    return "".join(reversed(re.findall(r'<g id="\d+"></g>|<[^<>]*>|\w+|.', line)))
+
+
+@pytest.mark.parametrize(
+    ("format", "source", "expected"),
+    [
+        ("html", "a <!--start-->b<!--end--> c", "c <!--start-->b<!--end--> a"),
+        ("markdown", "a {% if x %}b{% endif %} c", "c {% if x %}b{% endif %} a"),
+        ("markdown", "a[^1]-b[^2]-c", "c-[^2]b-[^1]a"),  # a footnote follows its word
+        ("vtt", "a <00:01.200>b <00:01.400>c", "c<00:01.200> b<00:01.400> a"),
+    ],
+)
+def test_marks_that_depend_on_each_other_keep_their_order(format, source, expected):
+    start = "WEBVTT\n\n00:01.000 --> 00:02.000\n" if format == "vtt" else ""
+    assert translate(start + source, format, backwards) == start + expected

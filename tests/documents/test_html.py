@@ -17,6 +17,10 @@ from tests.documents.translators import lines, shout, translate
         '<ul><li translate="no">dog<li>CAT</ul><p translate=no>dog<p>CAT',
         "{% if a > b %}A {{ dog|f({'a': 1}) }} RUNS{% endif %}",
         "A <b>DOG <i>RUNS</b> FAR</i> </u>AWAY <font>NOW",
+        "<title>{{ page.title }} - DOGS</title>{# a dog #}<input {% if a > b %}checked{% endif %}> CAT",
+        """<img alt="A {{ dog }}" title="{% trans "dog" %} RUNS"><img alt='<?php echo $a->b["c"] ?> DOG'>""",
+        "---\ntitle: dog\n---\n<p>DOG",
+        '<a href=dog><span class="material-icons">home</span> DOG</a>',
     ],
 )
 def test_what_people_read_is_translated_and_nothing_else(expected):
@@ -63,3 +67,14 @@ def test_the_language_is_stated_and_a_quotation_in_another_stays():
 def test_a_page_that_states_no_encoding_stays_ascii():
     assert translate(b"<body>door", "html", {"door": "Tür"}) == b"<body>T&#252;r"
     assert translate(b"<p>door", "html", {"door": "Tür"}) == "<p>Tür".encode()
+
+
+def test_no_word_crosses_a_statement_of_a_template_but_a_value_is_a_word():
+    page = "Hello <?= $name ?>, you have {% if a %}no dog{% else %}a dog{% endif %}{{#if b}}Yes{{/if}}"
+    assert lines(page, "html") == ["Hello {1}, you have", "no dog", "a dog", "Yes"]
+
+
+def test_a_translation_cannot_end_an_attribute_or_start_a_template():
+    result = translate("<img alt='dog' title=dog>", "html", {"dog": "' \" {{ a }}"})
+    assert result == """<img alt='&#x27; " &#123;{ a }}' title="' &quot; &#123;{ a }}">"""
+    assert lines('<img alt="dog?a=1&copy=2 &copy;">', "html") == ["dog?a=1&copy=2 ©"]

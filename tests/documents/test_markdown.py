@@ -19,6 +19,12 @@ from tests.documents.translators import shout, translate
         "> [!note]\n> DOG\n\n::: tip\nDOG\n:::\n\n$$\ndog\n$$",
         "A \\*DOG\\* &copy; AND \\<b>",
         "## 1. DOG\n\n5 * 3 IS A_B < C",
+        "---\n\ntitle: dog\n---\nDOG",
+        "---\n\nA DOG\n\n---\nCAT",
+        "A[^1]\n\n[^1]: DOG\n[^2]: A DOG\n    RUNS\n\n    A CAT\n\n        code",
+        '!!! note "NOTE"\n    A DOG\n\n    A CAT\n\n!!! tip\n\n    DOG\n\n??? tip ""\n    CAT\n\n!!! note',
+        "DOG\n{% highlight py %}\ndog = 1\n\ncat\n{% endhighlight %}\nCAT",
+        "!!! tip A DOG\n\n{{< highlight go >}}\ndog\n{{< /highlight >}}",
     ],
 )
 def test_prose_is_translated_and_all_else_stays_as_written(expected):

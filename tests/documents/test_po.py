@@ -74,7 +74,8 @@ msgstr ""
 )
 def test_plural_forms_follow_the_target_language(lang, singular, forms):
     template = f'{TEMPLATE}#, c-format\nmsgid "{singular}"\nmsgid_plural "%d dogs"\nmsgstr[0] ""\nmsgstr[1] ""\n'
-    catalogue = checked(translate(template, "po", shout, Direction("en", lang)))
+    catalogue = checked(result := translate(template, "po", shout, Direction("en", lang)))
+    assert ("inflect each" in result) == (forms.count("n") > 1)
     assert catalogue.num_plurals == len(forms)
     assert str(catalogue.locale) == {"rus_Cyrl": "ru", "pt-BR": "pt_BR"}.get(lang, lang)
     assert list(catalogue[singular].string) == [shout(singular) if form == "1" else "%d DOGS" for form in forms]
@@ -84,6 +85,17 @@ def test_the_files_own_plural_rule_and_forms_stay():
     header = GERMAN.replace("de\\n", "de\\nPlural-Forms: nplurals=3; plural=n%3;\\n")
     message = 'msgid "dog"\nmsgid_plural "dogs"\nmsgstr[0] "Hunde"\nmsgstr[1] ""\nmsgstr[2] ""\n'
     assert checked(translate(header + message, "po", shout))["dog"].string == ("Hunde", "DOG", "DOGS")
+
+
+@pytest.mark.parametrize("forms", [("Hund", "Hunde", ""), ("", "", "Hunden")])
+def test_a_message_with_more_forms_than_its_language_keeps_peoples_work(forms):
+    message = 'msgid "dog"\nmsgid_plural "dogs"\n' + "".join(
+        f'msgstr[{at}] "{text}"\n' for at, text in enumerate(forms)
+    )
+    result = translate(GERMAN + message, "po", shout)
+    assert result.endswith(message)
+    assert "fuzzy" not in result
+    assert ("left as it was" in result) == (not forms[0])
 
 
 def test_a_file_of_another_language_or_unknown_plurals_are_refused():
@@ -137,6 +149,7 @@ def test_layout_stays_and_a_wrapped_sentence_is_whole():
         ("E&xit", "Exit", "Beenden", "&Beenden"),
         ("~Open %s", "Open %s", "%s öffnen", "%s ~öffnen"),
         ("Ask AT&T", "Ask AT&T", "AT&T fragen", "AT&T fragen"),
+        ("Wait ~5 min", "Wait ~5 min", "~5 min warten", "~5 min warten"),
         ("Bad user_id", "Bad user_id", "user_id falsch", "user_id falsch"),
     ],
 )

@@ -80,3 +80,8 @@ dog
     )
     assert result == page.format("de", "A &lt; B", "sag<00:02.500> hallo")
     assert len(pysubs2.SSAFile.from_string(result)) == 2
+
+
+@pytest.mark.parametrize("text", ["Open C:\\new now.", "At 10:30:00.5 we go.", "12:30.5 - lunch", "12:30.5"])
+def test_text_that_only_looks_like_a_time_or_a_code_stays(text):
+    assert translate(srt(text), "srt", str) == srt(text)

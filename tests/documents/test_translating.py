@@ -109,6 +109,7 @@ def test_a_model_of_several_languages_follows_the_file_or_the_options(tmp_path):
         ("a.json", b"{}", "b.json", {}, "a.json: this is JSON.*--input-format lines"),
         ("a.xlf", b"<xliff>", "b.xlf", {}, "a.xlf, line 1: not valid XML"),
         ("a.md", b"A dog", "b.html", {}, "does not convert"),
+        ("a.html", b"A dog", "b.txt", {}, "does not convert"),
         ("a.txt", b"A dog", "b.docx", {}, "does not convert"),
         ("a.md", b"A dog", "b.md", {"format": "jsonl"}, "--format jsonl is not for documents"),
         ("a.md", b"A dog", "b.md", {"nbest": 2}, "--nbest is not for documents"),
@@ -128,3 +129,21 @@ def test_any_file_can_still_be_translated_as_lines(model, translator, tmp_path):
     (path := tmp_path / "a.srt").write_bytes(SAMPLES["srt"])
     nmt.translate_file(model, path, path, input_format="lines", device="cpu", precision="fp32")
     assert path.read_text("utf-8").split("\n")[:-1] == translator.translate(TEXTS["srt"].splitlines())
+
+
+def test_only_a_document_that_keeps_its_source_is_translated_in_place(model, tmp_path):
+    for format in ("html", "po"):
+        (tmp_path / f"a.{format}").write_bytes(SAMPLES[format])
+    (tmp_path / "link.html").symlink_to("a.html")
+    with pytest.raises(nmt.UserError, match="this is the input"):
+        nmt.translate_file(model, tmp_path / "a.html", tmp_path / "link.html", device="cpu")
+    assert (tmp_path / "a.html").read_bytes() == SAMPLES["html"]
+    nmt.translate_file(model, tmp_path / "a.po", tmp_path / "a.po", device="cpu", beam=1)
+    assert b"# nmt: " in (tmp_path / "a.po").read_bytes()
+
+
+def test_the_encoding_holds_for_the_memory_too(model, tmp_path):
+    (tmp_path / "a.md").write_bytes("# Café".encode("cp1252"))
+    (memory := tmp_path / "memory.tsv").write_bytes("en\tde\nCafé\tCafés\n".encode("cp1252"))
+    nmt.translate_file(model, tmp_path / "a.md", tmp_path / "b.md", encoding="cp1252", memory=memory, device="cpu")
+    assert (tmp_path / "b.md").read_text("utf-8") == "# Cafés"

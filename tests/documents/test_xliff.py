@@ -69,3 +69,21 @@ def test_a_line_has_the_tags_that_training_and_a_memory_have():
 def test_a_file_of_other_languages_is_refused(direction, side):
     with pytest.raises(UserError, match=f"its {side} language is"):
         translate(version_1(""), "xliff", shout, Direction(*direction))
+
+
+def test_a_marker_forbids_translating_until_it_ends_in_a_later_segment():
+    sources = ['a <sm id="1" translate="no"/>dog.', "Rex.", 'cat<em startRef="1"/> runs']
+    result = translate(
+        version_2("".join(f"<segment><source>{each}</source></segment>" for each in sources)), "xliff", shout
+    )
+    assert ["".join(each.itertext()) for each in etree.fromstring(result).iter("target")] == [
+        "A dog.",
+        "Rex.",
+        "cat RUNS",
+    ]
+
+
+def test_a_new_target_that_has_only_the_codes_is_filled():
+    unit = '<trans-unit id="1"><source>a <g id="1">dog</g></source><target {}</target></trans-unit>'
+    result = translate(version_1(unit.format('state="new"><g id="1"/>')), "xliff", shout)
+    assert result == version_1(unit.format(f'{MACHINE}>A <g id="1">DOG</g>'))
