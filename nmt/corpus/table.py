@@ -25,7 +25,7 @@ from nmt.corpus.sides import (
     words,
 )
 from nmt.errors import UserError
-from nmt.text.languages import language_code
+from nmt.text.languages import language_code, parse_language
 from nmt.text.lines import as_line
 
 HEADER_ROWS = 20  # the header must be within this many rows from the top
@@ -94,6 +94,12 @@ def _names_columns(cells: list[str], sides: Sides) -> bool:
     )
 
 
+def _ends_with_languages(cells: list[str]) -> bool:
+    """Tell whether a row is like `dog,Hund,en,de`, as in DeepL's glossaries."""
+    codes = [cell.strip() for cell in cells[2:] if re.fullmatch(r"(?i)[a-z]{2}([-_]\w+)?", cell.strip())]
+    return len(cells) == 4 and len(codes) == 2 and all(map(parse_language, codes))
+
+
 def _alone_is_short(cells: list[str], below: list[list[str]]) -> bool:
     """Tell whether a first row is the only one whose cells are all short, as a header's are."""
     short = [all(map(_is_short, _filled(row))) for row in [cells, *below] if len(_filled(row)) > 1]
@@ -152,6 +158,8 @@ class Table:
     def by_header(self) -> Layout | None:
         """Find the layout from a header, if there is one. Language names take priority over `source` and `target`."""
         rows = [] if self._column_positions() else [cells for _, cells in self.head[:HEADER_ROWS]]
+        if self.sides.entries and all(_ends_with_languages(cells) for _, cells in self.head):
+            return Layout(0, 1, 0, languages=(2, 3))
         for index, cells in enumerate(rows):
             if named := self.sides.find_with_languages(cells):
                 return Layout(named[0], named[1], index + 1, cells, tuple(named[2:]))
@@ -299,7 +307,8 @@ class Table:
     def _records(self, layout: Layout) -> Iterator[Record]:
         """Yield each row below the header, with its two texts labelled by the languages that it names."""
         least_shifted, is_shifted = self._shift_test(layout)
-        last_above, columns = self.head[layout.start - 1][0], list(zip(layout.languages, layout[:2], strict=True))
+        last_above = self.head[layout.start - 1][0] if layout.start else 0
+        columns = list(zip(layout.languages, layout[:2], strict=True))
         for line, cells, skipped in dropwhile(lambda row: row[0] <= last_above, self.rows):
             texts = {_cell(cells, language).strip(): _cell(cells, text) for language, text in columns}
             shifted = len(cells) >= least_shifted and is_shifted(cells)

@@ -9,6 +9,7 @@ from nmt.model_dir import ModelInfo
 from nmt.search.beam import Hypothesis
 from nmt.text.languages import language_code, separates_words
 from nmt.text.sentences import Certainty, count_sentences
+from nmt.translation.markup import LEAST_SHARE, Links
 from nmt.translation.numbers import Missing, check_numbers, same_numbers
 from nmt.translation.segment import HIDDEN, Kind, Segment, Span, Term, mask, splice
 from nmt.translation.shown_tags import find_tags
@@ -35,8 +36,10 @@ class Candidate:
     substitutes: dict[Span, int] = field(default_factory=dict)  # the offset of each that it holds
     lost_words: list[Span] = field(default_factory=list)
     lost_tags: bool = False
-    term_forms: dict[Term, str] = field(default_factory=dict)  # how it writes each term that it holds
+    term_places: dict[Term, tuple[int, int]] = field(default_factory=dict)  # of each target that it holds
     lost_terms: list[Term] = field(default_factory=list)
+    misplaces_a_term: bool = False  # search has had to write it, and found no good place
+    swaps_terms: bool = False  # its lost terms are to replace the model's own words for them
     lost_numbers: list[Missing] = field(default_factory=list)
     numbers_to_protect: list[Missing] = field(default_factory=list)
     doubtful_numbers: list[str] = field(default_factory=list)
@@ -50,8 +53,12 @@ class Candidate:
     @property
     def is_broken(self) -> bool:
         """Whether it surely has a fault."""
-        lost = self.lost_words or self.lost_tags or self.lost_terms or self.lost_numbers
-        return bool(lost or self.stutters or self.loops)
+        return bool(self.lost_terms) or self.has_other_faults
+
+    @property
+    def has_other_faults(self) -> bool:
+        """Whether it surely has a fault besides its lost terms."""
+        return bool(self.lost_words or self.lost_tags or self.lost_numbers or self.stutters or self.loops)
 
     @property
     def needs_retry(self) -> bool:
@@ -97,6 +104,7 @@ class Checker:
         """Tell quickly whether `check` has nothing to find, and nothing must be put back. So it is with most lines."""
         return (
             not segment.spans
+            and not (segment.terms and segment.constraints)
             and segment.capitals is None
             and segment.sentences == 1
             and "<" not in text
@@ -122,10 +130,18 @@ class Checker:
         if DIGIT.search(segment.text) or segment.spans:
             self._check_spans(segment, candidate)
         if segment.terms:
-            places = self._find_terms(segment, candidate.text, candidate.substitutes)
-            candidate.term_forms = {term: candidate.text[start:end] for term, (start, end) in places.items()}
-            candidate.lost_terms = [term for term in segment.terms if term not in places]
+            candidate.term_places = self._find_terms(segment, candidate.text, candidate.substitutes)
+            candidate.lost_terms = [term for term in segment.terms if term not in candidate.term_places]
         return candidate
+
+    def misplaces_a_term(self, segment: Segment, candidate: Candidate, links: Links) -> bool:
+        """Tell whether search has only added a term somewhere, as in `Ein Hund spielt. Wachhund.`"""
+        for term, (start, end) in candidate.term_places.items():
+            shares = links.shares(term.start, term.end)
+            first, last = links.words[shares.argmax()]  # the word that translates the term most surely
+            if shares.max() >= LEAST_SHARE and (last <= start or end <= first):
+                return True
+        return count_sentences(candidate.text, self.target_code, Certainty.DOUBTFUL) > segment.sentences
 
     def _find_terms(self, segment: Segment, text: str, substitutes: dict[Span, int]) -> dict[Term, tuple[int, int]]:
         """Find the targets of a segment's terms. No substitute is one, and a tag within one does not matter."""

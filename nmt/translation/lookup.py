@@ -119,8 +119,9 @@ class Lookup(ABC, Generic[T]):
         try:
             return [pair[:2] for pair in self._read(path, Sides(*direction))]
         except ColumnsError as error:
+            cause = str(error).rpartition("; ")[0] or error  # its remedy is a setting that only a corpus has
             raise UserError(
-                f"{error}. A {self.kind} has no `columns`: it must name the two languages, as with the header en,de"
+                f"{cause}; the {self.kind} must name the two languages, each once, as with the header en,de"
             ) from None
 
     def _read(self, path: Path, sides: Sides) -> list[Pair]:

@@ -24,7 +24,7 @@ from nmt.translation.glossary import Terms
 from nmt.translation.joining import Translation, join
 from nmt.translation.markup import Links
 from nmt.translation.planning import Planner
-from nmt.translation.restoring import TOO_SHORT, restore, wants_alignment
+from nmt.translation.restoring import MISPLACED, TOO_SHORT, restore, wants_alignment
 from nmt.translation.retrying import Retrier, is_better
 from nmt.translation.routing import Route
 from nmt.translation.segment import JOIN, Plan, Segment
@@ -124,6 +124,7 @@ class Pipeline:
 
     def _settle(self, unfinished: list[Unfinished], options: Options, scored: bool) -> list[list[Translation]]:
         """Replace the faulty translations with those of another attempt, and restore the others."""
+        self._judge_places(unfinished)
         retries = {
             index: plan
             for index, (segment, place, candidates) in enumerate(unfinished)
@@ -136,7 +137,10 @@ class Pipeline:
         better: dict[int, list[Translation]] = {}
         for (index, plan), found in zip(retries.items(), again, strict=True):
             segment, _, candidates = unfinished[index]
-            if is_better(plan, candidates, found[0]):
+            if MISPLACED in found[0].warnings and not any(each.has_other_faults for each in candidates):
+                for each in candidates:
+                    each.swaps_terms = True
+            elif is_better(plan, candidates, found[0]):
                 better[index] = [self._judge_length(segment, each) for each in found] if len(plan) > 1 else found
         kept = [
             [(segment, each) for each in candidates if not (index in better and each.needs_retry)]
@@ -156,19 +160,31 @@ class Pipeline:
 
     def _restore(self, pairs: list[tuple[Segment, Candidate]]) -> Iterator[Translation]:
         """Finish each translation. Those that need a word alignment get it in one batch."""
+        aligned = self._links([pair for pair in pairs if wants_alignment(*pair)])
+        for segment, each in pairs:
+            spaced = self.steps(segment.direction).spaced
+            links = next(aligned) if wants_alignment(segment, each) else Links(each.text, spaced)
+            yield restore(segment, each, links, segment.direction.target)
+
+    def _judge_places(self, unfinished: list[Unfinished]) -> None:
+        """Note the translations in which search has had to write a term, and has found no good place for it."""
+        forced = [each for each in unfinished if each.segment.terms and each.segment.constraints]
+        pairs = [(each.segment, candidate) for each in forced for candidate in each.candidates]
+        for (segment, candidate), links in zip(pairs, self._links(pairs), strict=True):
+            checker = self.steps(segment.direction).checker
+            candidate.misplaces_a_term = checker.misplaces_a_term(segment, candidate, links)
+
+    def _links(self, pairs: list[tuple[Segment, Candidate]]) -> Iterator[Links]:
+        """Align each translation with its segment, all in one batch."""
         tokenizer = self.tokenizer
-        aligned = [pair for pair in pairs if wants_alignment(*pair)]
-        targets = [tokenizer.encode_targets([each.text], segment.direction)[0] for segment, each in aligned]
-        matrices = iter(self.searcher.align([segment.ids for segment, _ in aligned], targets) if aligned else ())
-        for segment, candidate in pairs:
+        targets = [tokenizer.encode_targets([each.text], segment.direction)[0] for segment, each in pairs]
+        matrices = self.searcher.align([segment.ids for segment, _ in pairs], targets) if pairs else []
+        for (segment, candidate), matrix in zip(pairs, matrices, strict=True):
             steps = self.steps(segment.direction)
-            links = Links(candidate.text, steps.spaced)
-            if wants_alignment(segment, candidate):
-                marks = steps.planner.marks(segment.tag)
-                source = [(0, 0)] * len(marks.source) + tokenizer.offsets(segment.text)
-                matrix = next(matrices)[len(marks.target) :]
-                links.attach(matrix, source, tokenizer.offsets(candidate.text, target=True))
-            yield restore(segment, candidate, links, segment.direction.target)
+            links, marks = Links(candidate.text, steps.spaced), steps.planner.marks(segment.tag)
+            source = [(0, 0)] * len(marks.source) + tokenizer.offsets(segment.text)
+            links.attach(matrix[len(marks.target) :], source, tokenizer.offsets(candidate.text, target=True))
+            yield links
 
 
 def _filled(kept: list[Translation], others: list[Translation], options: Options) -> list[Translation]:

@@ -21,7 +21,7 @@ from nmt.translation.segment import HIDDEN, Plan, Segment
 from nmt.translation.shown_tags import knows_tags, show_tags
 from nmt.translation.splitting import LETTER, Splitter, list_mark_end
 from nmt.translation.substitutes import MAX_SUBSTITUTES, assign_substitutes
-from nmt.translation.terms import whole_term
+from nmt.translation.terms import protected_target, whole_term
 
 MAX_RAW_PIECES = 500  # even raw text is cut beyond this, or beyond the model's own limit if that is larger
 PREFIX = re.compile(r"[^\w\t]*\t[ \t]*|\S{1,6}\t[ \t]*")  # a list mark that a tab follows
@@ -92,9 +92,15 @@ class Planner:
         text, indent = segment.text, indentation(line)
         if not LETTER.search(text):
             return [line.rstrip() if line.replace("\t", "").isprintable() else indent + text]
-        segment = protect(segment, options.protect, self.characters.unreadable(text), self.spaced)
+        unreadable = self.characters.unreadable(text)
+        unread_terms = [
+            protected_target(term, self.direction.target)
+            for term in (terms.find(text) if terms and unreadable else ())
+            if not unreadable.isdisjoint(term.text)
+        ]
+        segment = protect(segment, options.protect, unreadable, self.spaced, unread_terms)
         if not LETTER.search(segment.text):
-            return [indent + text]
+            return [indent + (segment.copied() if unread_terms else text)]
         plan = self.splitter.at_blocks(self.characters.clean_spaces(segment))
         plan = each_segment(plan, self._without_list_mark)
         if terms:  # before recasing, which would change what they match

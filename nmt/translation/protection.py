@@ -177,17 +177,23 @@ def _users_words(text: str, patterns: Sequence[str]) -> Iterator[Edit]:
             yield _word(text, first[0] if start < first[1] else start, max(end, last[1]))
 
 
-def protect(segment: Segment, patterns: Sequence[str], unreadable: set[str], spaced: bool) -> Segment:
-    """Take the protected spans out of a line. The user's `patterns` come first, and `unreadable` characters last."""
+def protect(
+    segment: Segment, patterns: Sequence[str], unreadable: set[str], spaced: bool, terms: Sequence[Edit] = ()
+) -> Segment:
+    """Take the protected spans out of a line. The user's `patterns` come first, and `unreadable` characters last.
+
+    `terms` replace the glossary's terms that hold such characters, unless they lie in protected text.
+    """
     text = segment.text
     own = list(_users_words(text, patterns)) if patterns else []
     masked = mask(text, [edit[:2] for edit in _merged(text, sorted(own, key=lambda edit: (edit.start, -edit.end)))])
     edits = list(_built_in(text, list(built_in_pattern().finditer(masked)), spaced))
     if unreadable:
-        edits += _unreadable(
-            text, mask(text, [edit[:2] for edit in _merged(text, edits)]), unreadable - {HIDDEN}, spaced
-        )
-    return _apply(segment, _merged(text, sorted(edits, key=lambda edit: edit.start)))
+        rest = mask(text, [edit[:2] for edit in _merged(text, edits)])
+        terms = [term for term in terms if HIDDEN not in rest[term.start : term.end]]
+        edits += *terms, *_unreadable(text, mask(rest, [term[:2] for term in terms]), unreadable - {HIDDEN}, spaced)
+    merged, targets = _merged(text, sorted(edits, key=lambda edit: edit.start)), {term[:2]: term for term in terms}
+    return _apply(segment, [targets.get(edit[:2], edit) for edit in merged])
 
 
 def _unreadable(text: str, rest: str, unreadable: set[str], spaced: bool) -> Iterator[Edit]:

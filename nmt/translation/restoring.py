@@ -1,14 +1,19 @@
 """The steps after the model: putting back into a translation all that was taken out of its source."""
 
 import re
+from dataclasses import replace
+
+import numpy as np
 
 from nmt.translation.casing import upper
 from nmt.translation.checks import Candidate
 from nmt.translation.joining import Translation
 from nmt.translation.markup import LEAST_SHARE, Links, best_range, needs_alignment, place_marks
-from nmt.translation.segment import Kind, Segment, Span
+from nmt.translation.segment import Kind, Segment, Span, Term
+from nmt.translation.terms import written_target
 
 TOO_SHORT = "the translation is much shorter than its source"
+MISPLACED = "a term of the glossary may be in the wrong place"
 BY_ORDER = re.compile(r"^(?:%[-+#.\d]*[a-z]{1,3}|%@|\{\})$")
 
 
@@ -30,6 +35,7 @@ def _warnings(candidate: Candidate) -> list[str]:
     lost += [term.targets[0] for term in candidate.lost_terms]
     return [
         *(f"the model left out {text}; it was put back, perhaps in the wrong place" for text in lost),
+        *([MISPLACED] if candidate.misplaces_a_term else []),
         *(f"the number {text} may be missing or wrong" for text in candidate.doubtful_numbers),
         *(f"the number {text} is not in the source" for text in candidate.invented_numbers),
         *(
@@ -48,6 +54,21 @@ def _aligned_range(start: int, end: int, links: Links) -> tuple[int, int]:
     return links.words[first][0], links.words[last - 1][1]
 
 
+def _swaps(candidate: Candidate, links: Links, lang: str) -> dict[Term, tuple[int, int, str]]:
+    """Find the model's own words for each lost term, and return the edit that puts the term's target there."""
+    taken = [(at, at + len(word.substitute)) for word, at in candidate.substitutes.items()]
+    taken += candidate.term_places.values()
+    swaps = {}
+    for term in candidate.lost_terms:
+        free = [not any(a < end and start < b for a, b in taken) for start, end in links.words]
+        gains = np.where(free, links.shares(term.start, term.end) - LEAST_SHARE, -len(free))
+        gain, first, last = best_range(gains)
+        if gain > 0:
+            taken.append(place := (links.words[first][0], links.words[last - 1][1]))
+            swaps[term] = (*place, written_target(term, lang))
+    return swaps
+
+
 def _prose(text: str, segment: Segment, capitals: bool, lang: str) -> str:
     """Finish a stretch of the model's own words. Beside markup, it may not open a tag or an entity of its own."""
     if capitals:
@@ -63,6 +84,9 @@ def restore(segment: Segment, candidate: Candidate, links: Links, lang: str) -> 
     text, hypothesis = candidate.text, candidate.hypothesis
     marks = [span for span in segment.spans if not span.substitute]
     edits = [(at, at, span.text) for at, span in place_marks(marks, segment.text, links)] if marks else []
+    swaps = _swaps(candidate, links, lang) if candidate.swaps_terms else {}
+    edits += swaps.values()
+    candidate = replace(candidate, lost_terms=[term for term in candidate.lost_terms if term not in swaps])
     lost = [(word.offset, word.end, word.text) for word in candidate.lost_words] + list(candidate.lost_numbers)
     lost += [(term.start, term.end, term.targets[0]) for term in candidate.lost_terms]
     edits += [(at := _aligned_range(start, end, links)[0], at, f"{shown} ") for start, end, shown in lost]

@@ -56,7 +56,7 @@ class Retrier:
             return each_segment(parts, lambda part: self.planner.finish(hide_names(part)))  # or they might be recased
         if not any(each.is_broken for each in faulty):
             return None
-        forms = {term: form for each in reversed(candidates) for term, form in each.term_forms.items()}
+        forms = {term: each.text[a:b] for each in reversed(candidates) for term, (a, b) in each.term_places.items()}
         again = self._constrained(segment, numbers, to_protect, forms, loops=any(each.loops for each in faulty))
         return [again] if samples or again != segment else None
 

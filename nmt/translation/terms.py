@@ -1,8 +1,11 @@
 """Getting a glossary's terms into a translation.
 
 The model first translates freely, so that it can inflect a term. If a term is missing, search runs again and must
-write it. Where that cannot work, the term is protected like a placeholder.
+write it. Where that cannot work, the term is protected like a placeholder. Where it finds no good place, the term
+replaces the model's own words for it.
 """
+
+import re
 
 from nmt.search.constraints import Phrase
 from nmt.text.languages import language_code, separates_words
@@ -50,8 +53,10 @@ def is_label(term: Term, segment: Segment, tokenizer: Tokenizer) -> bool:
     """Tell whether a term is best carried through like a placeholder, because search would find no good place for it.
 
     That is so if it has one target, and tags enclose it or the model hardly knows its words. So it is if the model
-    cannot spell any target.
+    cannot spell any target, or if a target has a sign that the model may not write beside markup.
     """
+    if segment.spans and re.search("[<>&]", "".join(term.targets)):
+        return True
     opens = any(span.kind is Kind.OPEN and span.end == term.start for span in segment.spans)
     closes = any(span.kind is Kind.CLOSE and span.offset == term.end for span in segment.spans)
     is_rare = tokenizer.count(segment.text[term.start : term.end]) >= RARE * len(term.text.split())

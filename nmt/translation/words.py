@@ -16,6 +16,7 @@ SPACED = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{WITHOUT_SPACES}]]"
 WITHIN_WORD = regex.compile(rf"(?V1)(?<={SPACED}){SPACED}|\p{{M}}")
 UNSPACED = regex.compile(rf"[{WITHOUT_SPACES}]")
 PARTICLE = regex.compile(r"\p{Hangul}")  # Korean writes its particles right after a word
+PREFIXES = regex.compile("[وف]?(?:[بك]?ال|لل|[بكل])?|ו?ש?[בכלמ]?ה?")  # "and", "in" and "the" in Arabic and Hebrew
 UNIT = regex.compile(rf"(?V1){SPACED}+|[^\s-]\p{{M}}*")  # a word, or any other sign but a hyphen
 SIGNS = str.maketrans("’ʼ‐‑\u00a0\u202f", "''--  ")
 COMPOUNDING = {"af", "da", "de", "et", "fi", "hu", "is", "lb", "nl", "no", "sv"}  # they join nouns into one word
@@ -65,6 +66,8 @@ def _is_form(form: str, word: str, lang: str) -> bool:
         return False
     may_be_part = language_code(lang) in COMPOUNDING and LEAST_PART <= len(word) <= len(form) - LEAST_PART
     if may_be_part and (small.startswith(base) or small.endswith(base)):
+        return True
+    if form.endswith(word) and PREFIXES.fullmatch(form[: -len(word)]) and len(word) > 2:
         return True
     if any(own.isupper() and not other.isupper() for own, other in zip(word, form, strict=False)):
         return False

@@ -1,18 +1,28 @@
 """Word alignment and confidence, which show a reviewer what to check. The sample text is model-written."""
 
+import numpy as np
 import pytest
 
+from nmt.search.options import Options
 from nmt.translation.aligning import Side
-from tests.toys import sample_lines, save_toy, toy_transformer
+from nmt.translation.joining import Translation, join
+from nmt.translation.linking import choose_links
+from nmt.translation.segment import Segment
+from tests.toys import save_toy, toy_transformer
 
 SOURCE, TARGET = "I know that the cat sleeps in the snow.", "Ich weiß, dass die Katze im Schnee schläft."
-LINKS = {(4, 4), (8, 6), (5, 7)}  # cat, snow and sleeps
 
 
-def test_words_are_linked_across_a_change_of_order_and_in_each_sentence(trained):
-    one, two = trained.align([SOURCE, f"{SOURCE}  {SOURCE}"], [TARGET, f"{TARGET} {TARGET}"])
-    assert set(one) >= LINKS and len(one) < 24  # of 72 possible links
-    assert two == [*one, *((i + 9, j + 8) for i, j in one)]
+def test_words_are_linked_across_a_change_of_order():
+    scores = np.zeros((5, 5))
+    scores[range(5), order := [0, 1, 4, 2, 3]] = 6
+    assert np.argwhere(choose_links(scores)).tolist() == [[i, j] for i, j in enumerate(order)]
+
+
+def test_each_sentence_is_aligned_by_itself(load):
+    sources, targets = [SOURCE, f"{SOURCE}  {SOURCE}"], [TARGET, f"{TARGET} {TARGET}"]
+    one, two = load(toy_transformer()).align(sources, targets)
+    assert one and two == [*one, *((i + 9, j + 8) for i, j in one)]
 
 
 def test_a_translation_has_the_links_that_align_gives(load):
@@ -49,20 +59,26 @@ def test_the_command_prints_a_line_for_each_pair(cli, tmp_path):
     assert (result.returncode, result.stdout) == (0, "0-0\n\n0-0\n")
 
 
-def test_text_like_the_training_text_gets_more_confidence_than_nonsense(trained):
-    lines = sample_lines("test.en")[:30]
-    usual, odd = (
-        [ranked[0].confidence for ranked in trained.search(texts)]
-        for texts in (lines, [line[-2::-1].capitalize() + "." for line in lines])
+@pytest.mark.parametrize("options", [{"nbest": 2}, {"raw": True}, {"temperature": 1.0}, {"glossary": {"dog": "Hund"}}])
+def test_every_kind_of_line_has_a_confidence(load, options):
+    lines = ["", " ", "12", "{x}", "😀", "<b>A</b> dog %s", "A DOG", "A dog. A cat."]
+    assert all(
+        0 <= each.confidence <= 1 for ranked in load(toy_transformer()).search(lines, **options) for each in ranked
     )
-    assert all(0 <= each <= 1 for each in usual + odd)
-    assert sum(map(float.__gt__, usual, odd)) >= 25
 
 
-def test_a_line_of_several_sentences_has_a_confidence_between_theirs(trained):
-    lines = [SOURCE, "Quinces juggle with the zebu."]
-    first, second, both = (ranked[0].confidence for ranked in trained.search([*lines, " ".join(lines)]))
-    assert min(first, second) < both < max(first, second)
+def test_likelier_pieces_give_more_confidence(load):
+    translator, found = load(toy_transformer()), []
+    for log_prob in (-0.1, -1.0):
+        translator.searcher.score_tokens = lambda _, targets, each=log_prob: [[each] * len(ids) for ids in targets]
+        found.append(translator.search([SOURCE])[0][0].confidence)
+    assert found[0] > found[1]
+
+
+def test_a_line_has_the_mean_confidence_of_its_sentences_by_length():
+    results = iter([[Translation("Ja.", -1, -1).rated(0.2)], [Translation("Nein nie.", -1, -1).rated(0.6)]])
+    [line] = join([Segment("Yes."), " ", Segment("No, never.")], results, Options(1, 1.0), scored=True)
+    assert line.confidence == pytest.approx(0.5)
 
 
 def test_plain_translation_spends_nothing_on_confidence(load):

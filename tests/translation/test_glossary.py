@@ -4,6 +4,7 @@ import json
 import pickle
 import re
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -75,6 +76,8 @@ def test_the_entry_in_the_same_case_wins():
         ("fr", "contagieux", ["contagieuses"], ["contagion"]),
         ("fr", "période d'essai", ["les périodes d’essai"], ["période"]),
         ("ru", "книга", ["книгу", "книгами"], ["книжный"]),
+        ("ar", "كتاب", ["الكتاب", "وبالكتاب"], ["مكتاب"]),
+        ("he", "ספר", ["הספר", "ובספר"], ["סופר"]),
         ("ko", "학교", ["학교에서"], ["학생"]),
         ("ja", "東京タワー", ["あの東京タワーへ"], ["東京の塔"]),
         ("en", "COVID-19", ["(COVID-19)"], ["COVID-195", "covid"]),
@@ -106,6 +109,7 @@ GLOSSARIES = {
     "header.csv": "\ufeffGerman;English\r\nHund;dog\r\nRüde;dog\r\nHund;dog\r\nKatze;\r\n",
     "bare.tsv": "dog\tHund\ndog\tRüde\n",
     "roles.csv": "Term,Translation\ndog,Hund\ndog,Rüde\n",
+    "deepl.csv": "dog,Hund,EN,DE\ndog,chien,EN,FR\ndog,Rüde,EN,DE\n",
     "rows.csv": "id,sourceLang,targetLang,sourceString,targetString\n"
     "1,en,de-DE,dog,Hund\n2,en,fr,dog,chien\n3,en,de-DE,dog,Rüde\n",
 }
@@ -145,7 +149,7 @@ def test_terms_may_look_like_identifiers_and_be_in_the_encoding_of_the_input(tmp
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.csv", "en,fr\ndog,chien\n", "must name the two languages"),
+        ("a.csv", "en,fr\ndog,chien\n", "both en and de; the glossary must name the two languages"),
         ("a.csv", "en,de\ndog,Hund\nyes, please,ja\n", "line 3: cannot tell"),
         ("a.tbx", TBX[:-9], "not valid XML"),
         ("a.pdf", "%PDF", "unknown file extension"),
@@ -193,6 +197,42 @@ def test_a_term_takes_its_own_place_and_none_in_protected_text(scripted):
     lines = [f"The dog sees {kept}.", "THE DOG SLEEPS IN THE SNOW."]
     results = scripted(str).translate(lines, glossary={"dog": "Hund"}, protect="my dog")
     assert results == [f"The Hund sees {kept}.", "THE HUND SLEEPS IN THE SNOW."]
+
+
+def test_a_term_may_hold_characters_that_the_model_cannot_read(scripted):
+    lines = ["We see 東京 and <code>東京</code> today.", "東京", "We like C⊕ a lot."]
+    results = scripted(str).translate(lines, glossary={"東京": "Tokio", "C⊕": "Cis"})
+    assert results == ["We see Tokio and <code>東京</code> today.", "Tokio", "We like Cis a lot."]
+
+
+def test_a_target_keeps_its_signs_beside_markup(load):
+    glossary = {"dog": ["F&E", "Q&A"]}
+    assert re.search("F&E|Q&A", load(toy_transformer()).translate(["The <b>old</b> dog."], glossary=glossary)[0])
+
+
+@pytest.mark.parametrize(
+    ("forced", "expected"),
+    [
+        ("Der Hund spielt. Wachhund.", "Der Wachhund spielt."),
+        ("Der Hund spielt Wachhund.", "Der Wachhund spielt."),
+        ("Ein Wachhund spielt.", "Ein Wachhund spielt."),
+    ],
+)
+def test_a_term_that_search_only_appends_replaces_the_models_own_word(scripted, forced, expected):
+    answers = iter(["Der Hund spielt.", forced])
+    translator = scripted(lambda source: next(answers))
+    tokenizer = translator.tokenizer
+
+    def align(sources, targets):
+        """Link the second word of the translation to `dog`, and all others to the full stop."""
+        [text] = tokenizer.decode([targets[0][:-1]])
+        matrix = np.zeros((len(targets[0]) - 1, len(sources[0]) - 1))
+        for row, (_, end) in zip(matrix, tokenizer.offsets(text, target=True), strict=True):
+            row[len(tokenizer.split("The dog")) - 1 if len(text[:end].split()) == 2 else -1] = 1
+        return [matrix]
+
+    translator.searcher.align = align
+    assert translator.translate(["The dog plays."], glossary={"dog": ["Wachhund", "Rüde"]}) == [expected]
 
 
 def test_a_label_that_is_only_a_term_needs_no_model(scripted):
