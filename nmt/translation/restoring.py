@@ -89,7 +89,10 @@ def restore(segment: Segment, candidate: Candidate, links: Links, lang: str) -> 
     candidate = replace(candidate, lost_terms=[term for term in candidate.lost_terms if term not in swaps])
     lost = [(word.offset, word.end, word.text) for word in candidate.lost_words] + list(candidate.lost_numbers)
     lost += [(term.start, term.end, term.targets[0]) for term in candidate.lost_terms]
-    edits += [(at := _aligned_range(start, end, links)[0], at, f"{shown} ") for start, end, shown in lost]
+    for start, end, shown in lost:
+        at = _aligned_range(start, end, links)[0]
+        follows_word = links.spaced and text[:at][-1:].isalnum()  # as it does before a full stop
+        edits.append((at, at, f" {shown}" if follows_word else f"{shown} "))
     edits += [(at, at + len(word.substitute), word.text) for word, at in candidate.substitutes.items()]
     loud = [_aligned_range(span.offset, span.end, links) for span in segment.spans if span.kind is Kind.CAPITALS]
     edits += [(at, at, "") for each in loud for at in each]

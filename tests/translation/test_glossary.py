@@ -247,6 +247,12 @@ def test_a_term_that_nothing_brings_is_inserted_with_a_warning(scripted):
     assert "Hund" in result.text and "left out Hund" in result.warnings[0]
 
 
+def test_a_term_that_is_inserted_before_a_full_stop_is_a_word_of_its_own(scripted, monkeypatch):
+    monkeypatch.setattr("nmt.translation.restoring._aligned_range", lambda start, end, links: links.words[-1])
+    translator = scripted(lambda source: "Er schläft.")
+    assert translator.translate(["The dog sleeps."], glossary={"dog": "Hund"}) == ["Er schläft Hund."]
+
+
 def test_workers_follow_a_glossary_that_changes(scripted, tmp_path):
     translator, path = scripted(str), tmp_path / "terms.tsv"
     translator.spreader.cores = 2
