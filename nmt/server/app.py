@@ -12,33 +12,40 @@ from urllib.parse import quote
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nmt.documents.formats import FORMATS, LINES
 from nmt.errors import UserError
 from nmt.server import fields
 from nmt.server.access import Access
 from nmt.server.answers import error_response, json_response
-from nmt.server.bodies import BodyReader
+from nmt.server.bodies import FORM, JSON, MULTIPART, BodyReader
 from nmt.server.downloads import Download, Downloads
 from nmt.server.engine import Job
 from nmt.server.languages import english_name
-from nmt.server.pool import Busy
 from nmt.server.service import Service
 from nmt.server.settings import MB, Settings
 
-JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 ERRORS = {400: "Invalid request", 403: "Not allowed", 413: "Too large", 500: "Translation error", 503: "Busy"}
 FILE_FORMATS = {".txt": LINES} | {suffix: name for name, each in FORMATS.items() for suffix in each.extensions}
 KEPT_FILES = 10  # of the largest size, that may wait to be downloaded
 
 
-class _Route(APIRoute):
-    """Hands a POST straight to its function, which reads the request itself. FastAPI's own steps would add time."""
+def _with_direct_posts(app: FastAPI) -> ASGIApp:
+    """Hand each POST straight to its function, which reads the request itself. FastAPI's own steps would add time."""
+    posts = {each.path: each.endpoint for each in app.routes if isinstance(each, APIRoute) and each.methods == {"POST"}}
 
-    def get_route_handler(self) -> Any:
-        return self.endpoint if self.methods == {"POST"} else super().get_route_handler()
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        if not (scope["method"] == "POST" and (function := posts.get(scope["path"]))):
+            return await app(scope, receive, send)
+        request = Request({**scope, "app": app}, receive)
+        try:
+            response = await function(request)
+        except Exception as error:
+            response = await error_response(request, error)
+        return await response(scope, receive, send)
+
+    return answer
 
 
 def _described(request: type[fields.Keyed], answer: Any, *media: str) -> dict[str, Any]:
@@ -71,12 +78,12 @@ def make_app(service: Service, settings: Settings, access: Access) -> ASGIApp:
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # they would record URLs and error messages
-        exception_handlers=dict.fromkeys([HTTPException, UserError, Busy, ClientDisconnect, Exception], error_response),
+        exception_handlers=dict.fromkeys([HTTPException, Exception], error_response),
     )
-    app.router.route_class = _Route
     catalogue, page = service.engine.catalogue, _page()
-    read_text, read_file = (BodyReader(int(size * MB)) for size in (settings.max_text_mb, settings.max_file_mb))
-    downloads, language_list = Downloads(KEPT_FILES * read_file.limit), json_response(catalogue.describe())
+    text_limit, file_limit = int(settings.max_text_mb * MB), int(settings.max_file_mb * MB)
+    read_text, read_file = BodyReader(text_limit, text_limit), BodyReader(file_limit, text_limit)
+    downloads, language_list = Downloads(KEPT_FILES * file_limit), json_response(catalogue.describe())
 
     async def receive(request: Request, read: BodyReader, kind: type[fields.Fields]) -> fields.Fields:
         given = await read(request)
@@ -120,7 +127,7 @@ def make_app(service: Service, settings: Settings, access: Access) -> ASGIApp:
     @app.get("/download_file/{token}", response_class=Response)
     async def download_file(token: str) -> Response:
         """Download a translated file. It is never shown as a page, where its scripts would run."""
-        if not (file := downloads.files.get(token)):
+        if not (file := downloads.fetch(token)):
             raise HTTPException(404, "There is no such file, or it has expired")
         disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
         return Response(file.content, 200, {"content-disposition": disposition}, "application/octet-stream")
@@ -161,4 +168,4 @@ def make_app(service: Service, settings: Settings, access: Access) -> ASGIApp:
     async def index() -> Response:
         return page
 
-    return access.guard(app)
+    return access.guard(_with_direct_posts(app))

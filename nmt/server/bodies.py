@@ -19,6 +19,7 @@ from nmt.server.settings import MB
 BODY_SECONDS = 60  # for a whole body to arrive
 SMALL = 1 << 16  # bytes. Such a body is read however many others are arriving
 MAX_FIELDS = 1000
+JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 
 
 class _InMemory(MultiPartParser):
@@ -49,23 +50,27 @@ def _json(data: bytes) -> dict[str, Any]:
     return fields
 
 
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise HTTPException(413, f"Invalid request: the body exceeds the limit of {limit / MB:.3g} MB")
+
+
 class BodyReader:
-    """Reads bodies of up to `limit` bytes. The large ones that are arriving may together hold eight times as much."""
+    """Reads bodies of up to `limit` bytes. The large ones that are arriving may together hold eight times as much.
 
-    def __init__(self, limit: int) -> None:
-        self.limit, self.held = limit, 0
+    What is not a file has `text_limit`, because all other requests wait while it is parsed.
+    """
 
-    def _check_size(self, size: int) -> None:
-        if size > self.limit:
-            raise HTTPException(413, f"Invalid request: the body exceeds the limit of {self.limit / MB:.3g} MB")
+    def __init__(self, limit: int, text_limit: int) -> None:
+        self.limit, self.text_limit, self.held = limit, text_limit, 0
 
-    async def _chunks(self, request: Request) -> AsyncGenerator[bytes, None]:
+    async def _chunks(self, request: Request, limit: int) -> AsyncGenerator[bytes, None]:
         """Yield a body as it arrives. A chunked one does not state its size, so the bytes are counted too."""
         size = 0
         try:
             async for chunk in request.stream():
                 size, self.held = size + len(chunk), self.held + len(chunk)
-                self._check_size(size)
+                _check_size(size, limit)
                 if size > SMALL and self.held > 8 * self.limit:
                     raise Busy
                 yield chunk
@@ -74,12 +79,13 @@ class BodyReader:
 
     async def __call__(self, request: Request) -> dict[str, Any]:
         """Return a request's fields. As in LibreTranslate, those of a form may also be in the URL."""
-        self._check_size(int(request.headers.get("content-length", 0)))
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        limit = self.limit if kind == MULTIPART else self.text_limit
+        _check_size(int(request.headers.get("content-length", 0)), limit)
         try:
-            async with asyncio.timeout(BODY_SECONDS), aclosing(self._chunks(request)) as chunks:
-                if kind == "multipart/form-data":
-                    parser = _InMemory(request.headers, chunks, max_files=1, max_part_size=self.limit)
+            async with asyncio.timeout(BODY_SECONDS), aclosing(self._chunks(request, limit)) as chunks:
+                if kind == MULTIPART:
+                    parser = _InMemory(request.headers, chunks, max_files=1, max_part_size=self.text_limit)
                     form = (await parser.parse()).multi_items()
                 else:
                     body = b"".join([chunk async for chunk in chunks])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nmt.server.pool import Busy
 
 KEPT_SECONDS = 600
+KEPT_AFTER_DOWNLOAD = 30  # seconds, in which a download that broke off can be tried again
 OVERHEAD = 4096  # bytes that each file counts for besides its content, so that their number is bounded too
 
 
@@ -37,5 +38,12 @@ class Downloads:
         asyncio.get_running_loop().call_later(KEPT_SECONDS, self._expire, token)
         return token
 
+    def fetch(self, token: str) -> Download | None:
+        """Return a file, if it is there. It then expires soon."""
+        if file := self.files.get(token):
+            asyncio.get_running_loop().call_later(KEPT_AFTER_DOWNLOAD, self._expire, token)
+        return file
+
     def _expire(self, token: str) -> None:
-        self.room += len(self.files.pop(token).content) + OVERHEAD
+        if file := self.files.pop(token, None):
+            self.room += len(file.content) + OVERHEAD

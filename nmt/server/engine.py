@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from nmt.documents.document import Document
-from nmt.documents.formats import LINES, read_document
+from nmt.documents.formats import LINES, check_signature, read_document
 from nmt.model_dir import load_info
 from nmt.server.detection import Detection, Detector
 from nmt.server.languages import Catalogue, Offer
@@ -20,7 +20,6 @@ from nmt.translation.memory import Memory
 from nmt.translation.translator import Translator
 
 SURE = 95  # percent. From this confidence on, a text with `source: auto` counts as being in the target language already
-LINE_END = re.compile(r"(\r?\n)")
 WARM_UP = '<p>A first line, with <b>2 tags</b> and {one} "placeholder". Is it ready?</p>'
 WARM_DIRECTIONS = 12  # of each model. An imported one may have thousands
 
@@ -51,8 +50,11 @@ class _Text:
 
     def __init__(self, content: str | bytes, name: str) -> None:
         self.is_file = isinstance(content, bytes)
-        parts = LINE_END.split(decode_whole(content, name, "utf-8") if isinstance(content, bytes) else content)
-        self.lines, self.ends = parts[::2], [*parts[1::2], ""]
+        if isinstance(content, bytes):
+            check_signature(content, name)
+            content = decode_whole(content, name, "utf-8")
+        parts = re.split(r"(\r?\n)" if "\n" in content else r"(\r)", content)  # Word ends paragraphs with CR alone
+        self.lines, self.ends = [line.removeprefix("\ufeff") for line in parts[::2]], [*parts[1::2], ""]
 
     def versions(self, found: list[list[Translation]]) -> list[Any]:
         """Join the best translation of each line, then the second best, and so on. No version is given twice."""
@@ -63,11 +65,19 @@ class _Text:
         return [text.encode() if self.is_file else text for text in dict.fromkeys(texts)]
 
 
+class _Call(NamedTuple):
+    """What jobs must have in common to share one call of the Python API."""
+
+    offer: Offer
+    alternatives: int
+    terms: Pairs
+
+
 class _Opened(NamedTuple):
     """A job whose contents are parsed, and whose direction is known."""
 
     parts: list[_Text | Document]
-    offer: Offer | None  # None if the text is in the target language already
+    call: _Call | None  # None if the text is in the target language already
     detected: Detection | None
 
 
@@ -110,19 +120,18 @@ class Engine:
     def __call__(self, jobs: list[Job]) -> list[Result]:
         """Do some jobs. The lines of all that have the same direction and options are translated in one call."""
         opened = list(map(self._open, jobs))
-        kinds = [(each.offer, job.alternatives, job.terms) for job, each in zip(jobs, opened, strict=True)]
-        lines: dict[Any, list[str]] = defaultdict(list)
-        for kind, each in zip(kinds, opened, strict=True):
-            for part in each.parts if each.offer else ():
-                lines[kind] += part.lines
-        found = {kind: iter(self._search(own, *kind)) for kind, own in lines.items()}
+        lines: dict[_Call, list[str]] = defaultdict(list)
+        for parts, call, _ in opened:
+            if call:
+                lines[call] += (line for part in parts for line in part.lines)
+        found = {call: iter(self._search(own, *call)) for call, own in lines.items()}
         results = []
-        for job, kind, (parts, offer, detected) in zip(jobs, kinds, opened, strict=True):
-            if offer:
-                own = [(part, list(islice(found[kind], len(part.lines)))) for part in parts]
-                results.append(Result([_versions(*each, offer.direction) for each in own], detected))
+        for job, (parts, call, detected) in zip(jobs, opened, strict=True):
+            if call:
+                versions = [_versions(part, found[call], call.offer.direction) for part in parts]
             else:
-                results.append(Result([[content] for content in job.contents], detected))
+                versions = [[content] for content in job.contents]
+            results.append(Result(versions, detected))
         return results
 
     def _open(self, job: Job) -> _Opened:
@@ -141,9 +150,9 @@ class Engine:
         for part in parts:
             if not isinstance(part, _Text):
                 part.check(offer.direction if offer else Direction(source, job.target))
-        return _Opened(parts, offer, detected)
+        return _Opened(parts, _Call(offer, job.alternatives, job.terms) if offer else None, detected)
 
-    def _search(self, lines: list[str], offer: Any, alternatives: int, terms: Pairs) -> list[list[Translation]]:
+    def _search(self, lines: list[str], offer: Offer, alternatives: int, terms: Pairs) -> list[list[Translation]]:
         """Call the Python API."""
         options: dict[str, Any] = self.options | {
             "source_lang": offer.direction.source,
@@ -165,8 +174,9 @@ def _terms_in(lines: list[str], terms: Terms) -> dict[str, Any]:
     return {term.text.lower() if term.recased else term.text: term.targets for term in found}
 
 
-def _versions(part: _Text | Document, found: list[list[Translation]], direction: Direction) -> list[Any]:
-    """Put translations into a text or a document. A document has no alternatives."""
+def _versions(part: _Text | Document, translations: Iterator[list[Translation]], direction: Direction) -> list[Any]:
+    """Put the next translations into a text or a document. A document has no alternatives."""
+    found = list(islice(translations, len(part.lines)))
     if isinstance(part, _Text):
         return part.versions(found)
     return [part.write([ranked[0] for ranked in found], direction).content]

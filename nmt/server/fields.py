@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field, Json, StringConstraints, ValidationError, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError, WithJsonSchema
+from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 
 from nmt.errors import UserError
@@ -10,8 +11,17 @@ from nmt.errors import UserError
 MAX_ALTERNATIVES = 10
 MAX_TERMS = MAX_TERM_LENGTH = 200
 
+
+def _parsed(glossary: Any) -> Any:
+    """Parse a form's glossary, which is JSON. Refuse a large one now, since checking each entry would take long."""
+    terms = from_json(glossary) if isinstance(glossary, str) else glossary
+    if isinstance(terms, dict) and len(terms) > MAX_TERMS:
+        raise ValueError("too many terms")
+    return terms
+
+
 Term = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TERM_LENGTH)]
-Terms = Annotated[dict[Term, Term], Field(max_length=MAX_TERMS)]
+Terms = Annotated[dict[Term, Term], Field(max_length=MAX_TERMS), BeforeValidator(_parsed)]
 Texts = Annotated[str | Annotated[list[str], Field(fail_fast=True)], Field(description="A text, or a list of texts")]
 
 
@@ -26,7 +36,7 @@ class DetectRequest(Keyed):
 class _Directed(Keyed):
     source: str = Field(description="A language code, or `auto`")
     target: str = Field(description="A language code")
-    glossary: Terms | Json[Terms] = Field(default_factory=dict, description="Terms, and their required translations")
+    glossary: Terms = Field(default_factory=dict, description="Terms, and their required translations")
 
 
 class TranslateRequest(_Directed, DetectRequest):

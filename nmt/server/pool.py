@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from nmt.server.worker import Worker
 
-TURNAROUND, LONGEST_PAUSE = 0.0003, 0.01  # seconds. The first is about what HTTP takes for one answer and one request
+TURNAROUND = 0.0003  # seconds that HTTP takes for one answer and for its client's next request
+LONGEST_PAUSE = 0.01  # seconds between two batches
 BUSY = "The server is busy; try again shortly"
 
 
@@ -65,13 +66,20 @@ class Pool:
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
 
+    def _next_batch(self) -> list[_Entry]:
+        """Take one worker's share of the jobs. One worker would otherwise take nearly all, and leave the rest idle."""
+        share = math.ceil(self.accepted / len(self.workers))
+        batch = [self.queue.popleft()]
+        size = batch[0].size
+        while self.queue and len(batch) < share and size < self.batch_size:
+            batch.append(self.queue.popleft())
+            size += batch[-1].size
+        return batch
+
     async def _feed(self, worker: Worker) -> None:
         """Give a worker batches until the queue is empty."""
         while self.queue:
-            # An even share keeps all workers busy, where one would otherwise take nearly everything.
-            share, size, batch = math.ceil(self.accepted / len(self.workers)), 0, [self.queue.popleft()]
-            while self.queue and len(batch) < share and (size := size + batch[-1].size) < self.batch_size:
-                batch.append(self.queue.popleft())
+            batch = self._next_batch()
             if self.queue and self.idle:
                 self._wake()
             await self._settle(worker, batch)

@@ -19,7 +19,7 @@ from nmt.server.settings import Settings
 
 log = logging.getLogger(__name__)
 
-IDLE_SECONDS = 30  # after which a silent connection is closed
+IDLE_SECONDS = 30  # after which a connection without a request is closed
 HEADERS = [("cache-control", "no-store"), ("x-content-type-options", "nosniff")]
 QUIET_LOGGERS = ("uvicorn.error", "python_multipart.multipart")  # their messages quote requests
 
@@ -73,7 +73,6 @@ def run(service: Service, settings: Settings, listener: socket.socket) -> None:
             compiling.cancel()
             service.stop()
 
-    asyncio.run(
-        main()
-    )  # not uvloop: it accepts one connection in each turn, so under load new clients wait for seconds
+    # uvloop is not used: it accepts one connection in each turn, so under load new clients wait for seconds.
+    asyncio.run(main())
     raise Interrupted(server.signal)

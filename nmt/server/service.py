@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 SHORT = 2000  # characters. A request with more is a long one
 BATCH = 4000  # characters of short requests
-LONG_WORKERS, LONG_LIMIT = 4, 32  # long requests that run at once, at least; and that are accepted at once
+LONG_WORKERS = 4  # at least
+LONG_LIMIT = 32  # long requests that are accepted at once
 # The niceness of the workers. HTTP comes before all of them, so that a refusal is quick however busy the cores are.
 FOREGROUND, BACKGROUND = 5, 15
 
@@ -32,10 +33,11 @@ class Service:
     def __init__(self, engine: Engine, workers: int, max_queue: int, load: Callable[[], Engine] | None = None) -> None:
         """With `load`, each worker loads an engine of its own. Otherwise they are forks that share `engine`."""
         self.engine, self.forks = engine, load is None
-        start, long_workers = load or (lambda: engine), max(workers, LONG_WORKERS) if self.forks else workers
+        start = load or (lambda: engine)
+        long_workers = max(workers, LONG_WORKERS) if self.forks else workers
         self.short = Pool([Worker(start, self.forks, FOREGROUND) for _ in range(workers)], max_queue, BATCH)
         self.long = Pool([Worker(start, self.forks, BACKGROUND) for _ in range(long_workers)], LONG_LIMIT, 0)
-        self.builder = Worker(lambda: lambda _: engine.compile(), niceness=BACKGROUND)
+        self.builder = Worker(lambda: self._build, niceness=BACKGROUND)
         self.workers = [*self.short.workers, *self.long.workers, self.builder]
 
     async def run(self, job: Job, hang_up: Callable[[], Awaitable[object]]) -> Result:
@@ -52,6 +54,10 @@ class Service:
         finally:
             work.cancel()
             watch.cancel()
+
+    def _build(self, _: None) -> None:
+        """Compile the decoder. This runs in the builder's process."""
+        self.engine.compile()
 
     async def compile(self) -> None:
         """Build any missing decoder in the background, and then have the workers use it."""

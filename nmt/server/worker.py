@@ -1,7 +1,7 @@
 """A worker process, which the event loop talks to without any thread.
 
-The server's main process has one thread only. So it can fork safely at any time, and a worker that has died is
-replaced in milliseconds by one that shares the models' memory.
+The server's main process runs Python on one thread only, and has torch use no other. So it can fork safely at any time,
+and a worker that has died is replaced in milliseconds by one that shares the models' memory.
 """
 
 import asyncio
@@ -22,6 +22,7 @@ from nmt.server.failures import Failure, describe
 from nmt.workers import Function, open_files
 
 HEADER_BYTES = 8  # hold the size of an answer
+LARGE = 1 << 17  # bytes of an answer. After a larger one a fork is ended, or it would keep the memory that it needed
 
 
 def _work(channel: socket.socket, start: Callable[[], Function], niceness: int, inherited: list[int]) -> None:
@@ -62,6 +63,7 @@ class Worker:
     def __init__(self, start: Callable[[], Function], fork: bool = True, niceness: int = 0) -> None:
         self.start, self.fork, self.niceness = start, fork, niceness
         self.process: Any = None
+        self.writer: Any = None
         self.outdated = False  # if so, the next call gets a new process
 
     async def _launch(self) -> None:
@@ -72,8 +74,8 @@ class Worker:
             arguments = theirs, self.start, self.niceness, open_files() if self.fork else []
             process = get_context("fork" if self.fork else "spawn").Process(target=_work, args=arguments)  # type: ignore[attr-defined]
             process.start()
+        self.process, self.outdated = process, False  # before any `await`, during which `stop` may be called
         self.reader, self.writer = await asyncio.open_connection(sock=ours)
-        self.process, self.outdated = process, False
 
     async def call(self, argument: Any) -> Any:
         """Return the function's result. Raise its `UserError`, or a `Failure` for anything else that goes wrong."""
@@ -86,17 +88,21 @@ class Worker:
         except (EOFError, OSError):
             self.stop()
             raise Failure("a worker process died or could not start, perhaps because memory ran out") from None
+        if size > LARGE and self.fork:
+            self.stop()
         if isinstance(answer, Exception):
             raise answer
         return answer
 
     def stop(self) -> None:
-        """Kill the process. A call that is under way fails."""
-        if process := self.process:
-            self.process = None
+        """Kill the process. A call that is under way fails.
+
+        This does not wait, since a process with a low priority may take long to end. The next start collects it.
+        """
+        process, self.process = self.process, None
+        if process and process.is_alive():
             with suppress(ProcessLookupError):  # it has no group of its own yet
                 os.killpg(process.pid, signal.SIGKILL)
             process.kill()
-            process.join()
-            process.close()
+        if self.writer:
             self.writer.close()

@@ -2,7 +2,8 @@
 
     scripts/bench/run.sh serve --model runs/en-de --source test.en
 
-Each request is one sentence. The servers and the clients share this machine's cores. It needs the extra `serve`.
+Each request is one sentence. The servers and the clients share this machine's cores. It needs the extra `serve`,
+and its peer needs `pip install uvloop`.
 """
 
 import argparse
@@ -13,9 +14,10 @@ import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection
+from importlib.util import find_spec
 from itertools import cycle, islice, product
 from pathlib import Path
 from statistics import median
@@ -34,6 +36,7 @@ from nmt.text.lines import read_lines
 PARTS = ["many", "one", "overload"]
 PEER_BATCHES = list(product([4, 8, 16, 32], [0, 2, 5]))  # the most sentences, and the milliseconds to wait for them
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+COMPARED = 100  # sentences, whose translations are compared between the servers
 BAD_EVERY = 20  # requests, under overload
 WINDOWS = 10  # into which the time under overload is divided
 
@@ -84,6 +87,12 @@ def tune(peer: Server, requests: list[Request], args: argparse.Namespace) -> tup
     best = max(rates, key=rates.__getitem__)
     rate(best)
     return best
+
+
+def count_alike(servers: Iterable[Server], requests: list[Request]) -> int:
+    """Count the sentences that all servers translate alike. Few would mean that they are not doing the same work."""
+    answers = zip(*(Clients(server.port).one_by_one(requests) for server in servers), strict=True)
+    return sum(len({json.loads(each.body)["translatedText"] for each in own}) == 1 for own in answers)
 
 
 def many_clients(servers: dict[str, Server], requests: list[Request], args: argparse.Namespace) -> dict[str, Any]:
@@ -152,6 +161,8 @@ def overload(server: Server, requests: Iterator[Request], peak: float, args: arg
     print_table(header, [[str(at), *(f"{each:,.0f}" for each in own.values())] for at, own in enumerate(windows, 1)])
     offered, served = (np.mean([window[key] for window in windows]) / peak for key in ("offered", "served"))
     print(f"Offered {offered:.1f} times the peak of {peak:,.0f} sentences/s, and served {served:.0%} of that peak.\n")
+    if offered < 0.98 * args.overload:
+        print(f"This run does not count: the clients could not offer {args.overload:g} times the peak.\n")
     counts = [[kind, str(status), f"{count:,}"] for (kind, status), count in sorted(statuses.items())]
     print_table(["Request", "Status", "Count"], counts)
     return {"peak": peak, "offered": offered, "served": served, "windows": windows, "statuses": counts}
@@ -164,6 +175,8 @@ def benchmark(args: argparse.Namespace, folder: Path) -> None:
     requests = [Request("good", post(fields | {"q": line})) for line in lines]
     names = args.peers if "many" in args.parts and args.device == "cpu" else []
     peers = find_peers(names, args.install)
+    if peers and not find_spec("uvloop"):
+        sys.exit("the peer runs on uvloop; install it with `pip install uvloop`")
     machine = worker(sys.executable, "machine", {"device": args.device}, folder)
     if args.compile and args.device == "cpu":
         note(f"`nmt compile` took {nmt('compile', '--model', model).seconds:.0f} s")
@@ -181,6 +194,8 @@ def benchmark(args: argparse.Namespace, folder: Path) -> None:
             script = HERE / "workers" / "serve_ctranslate2.py"
             peer = stack.enter_context(running(sys.executable, script, json.dumps(job), **ALLOCATOR))
             servers["CTranslate2 int8, batches of {}, waiting {} ms".format(*tune(peer, requests, args))] = peer
+            result["alike"] = count_alike(servers.values(), sample := requests[:COMPARED]) / len(sample)
+            print(f"The servers translate {result['alike']:.0%} of the first {len(sample)} sentences alike.\n")
         if "many" in args.parts:
             result["many"] = many_clients(servers, requests, args)
         if "one" in args.parts:

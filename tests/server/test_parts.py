@@ -18,6 +18,7 @@ from nmt.server import bodies, downloads, service
 from nmt.server.connection import Connection
 from nmt.server.detection import Detector
 from nmt.server.engine import Job
+from nmt.server.failures import Failure
 from nmt.server.languages import Catalogue
 from nmt.server.pool import Busy, Pool
 from nmt.server.worker import Worker
@@ -82,6 +83,35 @@ def test_a_worker_that_was_killed_while_idle_is_replaced(fork):
     asyncio.run(main())
 
 
+def test_a_worker_can_be_stopped_while_it_starts():
+    worker = Worker(lambda: sorted)
+
+    async def main():
+        call = asyncio.create_task(worker.call([2, 1]))
+        await asyncio.sleep(0)
+        worker.stop()
+        try:
+            with pytest.raises(Failure):
+                await call
+        finally:
+            worker.stop()
+
+    asyncio.run(main())
+
+
+def test_a_worker_is_replaced_after_a_large_job():
+    worker = Worker(lambda: lambda size: (os.getpid(), bytes(size)))
+
+    async def main():
+        try:
+            return [(await worker.call(size))[0] for size in (1, 1 << 20, 1)]
+        finally:
+            worker.stop()
+
+    first, second, third = asyncio.run(main())
+    assert first == second != third
+
+
 def test_batches_are_shared_among_the_workers_and_limited_in_size():
     async def sizes(workers, jobs, batch_size):
         echo = SimpleNamespace(call=lambda batch: asyncio.sleep(0, [len(batch)] * len(batch)))
@@ -108,9 +138,22 @@ def test_downloads_are_bounded_and_expire(monkeypatch):
     asyncio.run(main())
 
 
+def test_a_download_expires_soon_after_it_is_fetched(monkeypatch):
+    monkeypatch.setattr(downloads, "KEPT_AFTER_DOWNLOAD", 0)
+
+    async def main():
+        store, file = downloads.Downloads(10_000), downloads.Download("a.txt", b"a")
+        fetched, waiting = store.add(file), store.add(file)
+        assert store.fetch(fetched) == store.fetch(fetched) == file
+        await asyncio.sleep(0.01)
+        assert list(store.files) == [waiting] and store.room == 10_000 - 1 - downloads.OVERHEAD
+
+    asyncio.run(main())
+
+
 def test_bodies_that_never_end_are_bounded_in_time_and_in_memory(monkeypatch):
     monkeypatch.setattr(bodies, "BODY_SECONDS", 0.2)
-    read = bodies.BodyReader(100_000)
+    read = bodies.BodyReader(100_000, 100_000)
 
     async def stalled():
         messages = asyncio.Queue()
@@ -125,14 +168,25 @@ def test_bodies_that_never_end_are_bounded_in_time_and_in_memory(monkeypatch):
     assert isinstance(last, Busy) and read.held == 0
 
 
-def test_a_silent_connection_is_closed():
-    config = uvicorn.Config(print, interface="asgi3", ws="none", log_config=None, timeout_keep_alive=0)
-    connect = partial(Connection, Pool([], 1, 1), config=config, server_state=ServerState(), app_state={})
+@pytest.mark.parametrize(
+    ("start", "trickle"),
+    [(b"", b""), (b"GET /", b"a"), (b"POST /translate HTTP/1.1\r\nContent-Length: 999999\r\n\r\n", b"a")],
+)
+def test_a_connection_is_closed_if_it_is_silent_or_only_trickles(start, trickle):
+    config = uvicorn.Config(print, interface="asgi3", ws="none", log_config=None, timeout_keep_alive=0.1)
+    connect = partial(
+        Connection, Pool([], limit=0, batch_size=1), config=config, server_state=ServerState(), app_state={}
+    )
 
     async def main():
         async with await asyncio.get_running_loop().create_server(connect, "127.0.0.1", 0) as server:
             reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
-            assert await asyncio.wait_for(reader.read(), 60) == b""
+            writer.write(start)
+            ended = asyncio.gather(reader.read(), return_exceptions=True)
+            async with asyncio.timeout(30):
+                while not ended.done():
+                    writer.write(trickle)
+                    await asyncio.sleep(0.01)
             writer.close()
 
     asyncio.run(main())

@@ -78,6 +78,21 @@ def test_lists_lines_and_every_kind_of_body(server, translator):
     assert server.translate("Zwei Hunde", source="de").body == {"translatedText": "Zwei Hunde"}
 
 
+def test_lone_carriage_returns_and_byte_order_marks(server, translator):
+    one, two = translator.translate(LINES[:2])
+    assert server.translate(f"{LINES[0]}\r{LINES[1]}\r").body == {"translatedText": f"{one}\r{two}\r"}
+    assert server.translate(f"\ufeff{LINES[0]}\n\ufeffGood night.").body == {"translatedText": f"{one}\nGute Nacht."}
+
+
+@pytest.mark.parametrize("connection", ["Upgrade, HTTP2-Settings", "close, Upgrade"])
+def test_an_offer_of_http_2_is_ignored(server, connection):
+    """Java's client makes one by default."""
+    headers = {"connection": connection, "upgrade": "h2c", "http2-settings": "AAEAAEAAAAIAAAAB"}
+    for body in EN_DE | {"q": "Good night."}, iter([b"q=Good+night.", b"&source=en&target=de"]):  # whole, and chunked
+        assert server.ask("/translate", body, headers).body == {"translatedText": "Gute Nacht."}
+    assert server.raw(b"CONNECT localhost HTTP/1.1\r\nHost: localhost\r\n\r\n") == 400
+
+
 def test_alternatives(server, translator):
     best, *others = dict.fromkeys(each.text for each in translator.search(LINES[:1], nbest=6)[0])
     assert server.translate(LINES[0], alternatives=5).body == {"translatedText": best, "alternatives": others}
@@ -140,6 +155,8 @@ def test_a_file_is_translated_as_by_the_command(server, toy, tmp_path, name, con
         ({"alternatives": "many"}, "Invalid request: alternatives parameter is not a number"),
         ({"alternatives": 11}, "Invalid request: alternatives parameter must be <= 10"),
         ({"glossary": "terms.csv"}, "Invalid request: glossary must be an object with at most 200 words up to 200"),
+        ({"glossary": dict.fromkeys(map(str, range(201)), "a")}, "Invalid request: glossary must be"),
+        ({"glossary": '{"a": 5}'}, "Invalid request: glossary must be"),
         ({"q": "\ud800"}, "Invalid JSON format"),
         ({"q": ">>ja<< A dog.", "target": "fr"}, "line 1: unknown target language `ja`"),
     ],
@@ -155,6 +172,7 @@ def test_wrong_fields(server, fields, message):
         ("a.pdf", b"%PDF-", "Invalid request: file format not supported"),
         ("", b"", "Invalid request: empty file"),
         ("a.txt", "ok\nKäse".encode("cp1252"), "a.txt, line 2: not UTF-8 text"),
+        ("a.txt", b"PK\x03\x04", "a.txt: this is an archive"),
         ("a.html", b"%PDF-1.4", "a.html: this is PDF"),
     ],
 )

@@ -87,6 +87,9 @@ def test_limits_on_size(scripted):
     endless = b"Transfer-Encoding: chunked\r\n\r\n" + (b"1000\r\n" + b"a" * 4096 + b"\r\n") * 30
     assert scripted.raw(head + endless) == 413
     assert scripted.raw(head + b"Cookie: " + b"a" * (1 << 16)) == 400
+    assert scripted.raw(head + b"Cookie: " + b"a" * (1 << 16) + b"\r\n\r\n") == 400
+    assert scripted.ask("/translate_file", "%41" * 50_000).status == 413  # only a file has the higher limit
+    assert scripted.ask("/translate_file", *multipart(EN_DE | {"unknown": "a" * 150_000}, "a.txt", b"a")).status == 400
     assert scripted.ask("/translate_file", *multipart(EN_DE, "a.txt", b"a" * (2 << 20))).status == 413
     with pytest.raises(HTTPError, match="413"):  # it sends all before it reads, and asks to close the connection
         LibreTranslateAPI(scripted.url, scripted.key).translate("a" * (16 << 20), "en", "de")
@@ -112,6 +115,8 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(scripted, tmp_p
     for reply in reply_of(refused.getresponse()), scripted.ask("/translate?q=a&source=en&target=de", b""):
         assert (reply.status, list(reply.body), reply.headers["retry-after"]) == (503, ["error"], "1")
     assert scripted.raw(b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999\r\n\r\n") == 503
+    reply = scripted.ask("/translate", EN_DE | {"q": "a"}, {"origin": "https://editor.test"})
+    assert (reply.status, reply.headers["access-control-allow-origin"]) == (503, "https://editor.test")
     assert [each.body for each in finish(scripted, tmp_path / "held", [held, *waiting])[1:]] == 5 * [
         {"translatedText": "5"}
     ]
@@ -130,6 +135,8 @@ def test_failing_sentences_and_a_client_that_hangs_up_harm_no_other_in_their_bat
         (500, None),
         (200, "TWO"),
     ]
+    batch[1].request("GET", "/health")  # a proxy sends other clients' requests on the same connection
+    assert batch[1].getresponse().status == 200
 
 
 def test_a_long_request_holds_up_no_other_and_ends_when_its_client_hangs_up(scripted, tmp_path):
