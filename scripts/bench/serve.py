@@ -147,7 +147,8 @@ def overload(server: Server, requests: Iterator[Request], peak: float, args: arg
     """Offer many times the peak rate. Each window gives the rates, the time to refuse, and the memory."""
     windows, statuses, began = [], Counter(), time.perf_counter()
     seconds, span = defaultdict(list), args.overload_seconds / WINDOWS
-    for answer in Clients(server.port).at_rate(requests, args.overload * peak, args.overload_seconds):
+    rate, first = args.overload * peak * BAD_EVERY / (BAD_EVERY - 1), began  # the bad requests come on top
+    for answer in Clients(server.port).at_rate(requests, rate, args.overload_seconds):
         statuses[answer.kind, answer.status] += 1
         seconds[answer.status if answer.kind == "good" else None].append(answer.seconds)
         if (now := time.perf_counter()) - began >= span and len(windows) < WINDOWS:
@@ -157,9 +158,10 @@ def overload(server: Server, requests: Iterator[Request], peak: float, args: arg
                 window[key] = 1000 * np.percentile(seconds[status] or [0], 99)
             windows.append(window | {"memory_mb": shared_mb(server.pid)})
             seconds, began = defaultdict(list), now
+    served = statuses["good", 200] / (time.perf_counter() - first) / peak
+    offered = sum(count for (kind, _), count in statuses.items() if kind == "good") / args.overload_seconds / peak
     header = ["Overload, window", "Offered/s", "Served/s", "Served, 99th, ms", "Refused, 99th, ms", "Memory, MB"]
     print_table(header, [[str(at), *(f"{each:,.0f}" for each in own.values())] for at, own in enumerate(windows, 1)])
-    offered, served = (np.mean([window[key] for window in windows]) / peak for key in ("offered", "served"))
     print(f"Offered {offered:.1f} times the peak of {peak:,.0f} sentences/s, and served {served:.0%} of that peak.\n")
     if offered < 0.98 * args.overload:
         print(f"This run does not count: the clients could not offer {args.overload:g} times the peak.\n")
