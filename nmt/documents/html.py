@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from pathlib import Path
 
 from babel import Locale, UnknownLocaleError
 
@@ -14,7 +15,7 @@ from nmt.documents.html_tokens import SHOWS_VALUE, Attribute, Token, tokenize, t
 from nmt.documents.passage import Passage
 from nmt.text.direction import Direction
 from nmt.text.languages import same_language
-from nmt.text.lines import BLOCK_BYTES
+from nmt.text.lines import BLOCK_BYTES, extension
 
 READ = {"abbr", "alt", "aria-description", "aria-label", "aria-placeholder", "label", "placeholder", "summary", "title"}
 READ_META = re.compile(r"(?i)keywords|(?:og:|twitter:)?(?:description|title|image:alt)")
@@ -33,7 +34,9 @@ def _read_attributes(name: str, attributes: dict[str, Attribute]) -> set[str]:
 
 
 def _code(token: Token) -> Code:
-    """Describe a comment or a template's code. No word may cross a statement, such as `{% else %}`."""
+    """Describe a formula, a comment or a template's code. No word may cross a statement, such as `{% else %}`."""
+    if token.kind == "formula":
+        return Code(Kind.WORD, token.source)
     if token.kind != "template" or token.source.startswith("{#"):
         return Code(Kind.MARK, token.source)
     return Code(Kind.WORD if SHOWS_VALUE.match(token.source) else Kind.BREAK, token.source)
@@ -67,7 +70,7 @@ class HtmlReader:
         return not element.is_code and self._is_wanted(element)
 
     def _is_wanted(self, element: Element) -> bool:
-        is_foreign = self.main_lang and element.lang and not same_language(element.lang, self.main_lang)
+        is_foreign = element.lang and not (self.main_lang and same_language(element.lang, self.main_lang))
         return element.translate and not is_foreign
 
     def parts(self, tokens: Iterable[Token]) -> Iterator[Part]:
@@ -138,9 +141,15 @@ class Html(TextDocument):
         # These are the meanings that browsers give to the names.
         return {"iso-8859-1": "cp1252", "us-ascii": "cp1252", "utf-16": "utf-8"}.get(stated or "", stated)
 
+    def _is_xhtml(self, text: str) -> bool:
+        """Tell whether the page is XML. A browser reads an .html file as HTML, even with XHTML's namespace."""
+        suffix = extension(Path(self.name))
+        has_namespace = suffix not in {".html", ".htm"} and re.search(r"<html\s[^<>]*\bxmlns\s*=", text)
+        return suffix == ".xhtml" or text.lstrip().startswith("<?xml") or bool(has_namespace)
+
     def _parse(self, text: str) -> None:
         self.front_matter = front[0] if (front := FRONT_MATTER.match(text)) else ""
-        tokens = list(tokenize(text.removeprefix(self.front_matter)))
+        tokens = list(tokenize(text.removeprefix(self.front_matter), self._is_xhtml(text)))
         if tokens and tokens[-1].kind == "unfinished":
             line = text.count("\n") - tokens[-1].source.count("\n") + 1
             raise self.damaged(line, "not valid HTML, since a tag or a comment never ends")

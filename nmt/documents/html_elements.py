@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from nmt.documents.html_tokens import Attribute, Token
@@ -64,14 +65,16 @@ class OpenElements:
         return element
 
 
-def main_language(tokens: list[Token]) -> str:
-    """Return the language that most of the text is marked with, if any."""
-    elements, sizes = OpenElements(), Counter[str]()
+def main_language(tokens: Iterable[Token]) -> str:
+    """Return the language that most of the text outside quotations is marked with, or else that of the page, if any."""
+    elements, sizes, first_lang, page_lang = OpenElements(), Counter[str](), "", ""
     for token in tokens:
         if token.kind == "end":
             elements.end(token.name)
         elif token.name:
-            elements.start(token, token.attributes() if "lang" in token.source.lower() else {})
-        elif token.kind == "text" and not elements.path[-1].is_code:
-            sizes[language_code(elements.path[-1].lang)] += len(token.source.strip())
-    return max(sizes, key=sizes.__getitem__, default="")
+            lang = elements.start(token, token.attributes() if "lang" in token.source.lower() else {}).lang
+            first_lang, page_lang = first_lang or lang, lang if token.name in {"html", "body"} else page_lang
+        elif token.kind == "text" and not elements.path[-1].is_code and (size := len(token.source.strip())):
+            is_quoted = elements.names["q"] or elements.names["blockquote"]
+            sizes[language_code(elements.path[-1].lang)] += 0 if is_quoted else size
+    return max(sizes, key=sizes.__getitem__, default=language_code(first_lang)) or language_code(page_lang)

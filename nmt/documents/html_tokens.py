@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nmt.documents.formulas import FORMULA, formula_pattern
+
 # The code of templates such as Jinja's and PHP's, which may stand anywhere and hold any character.
 TEMPLATE = re.compile(
     r"<\?(?:php|=).*?(?:\?>|\Z)|<%(?:(?!<%).)*?%>"
@@ -19,14 +21,16 @@ QUOTED = "|".join(rf"{quote}(?:[^{quote}{{<]++|{TEMPLATE.pattern}|[{{<])*+{quote
 ATTRIBUTE = re.compile(
     rf"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+({QUOTED}|(?!["'])[^\s>]*+)|(?!\s*+=))""", re.ASCII | re.DOTALL
 )
+IN_FORMULA = r"(?:[^<]|<br\s*/?>|<(?![a-z/!?%]))"  # any other tag ends the search for a formula
 MARKUP = re.compile(
     rf"<(?P<closes>/?)(?P<name>[a-z][^\s/>]*+)(?:\s++|/(?!>)|{TEMPLATE.pattern}|{ATTRIBUTE.pattern})*+(?P<empty>/?)>"
-    rf"|(?P<template>{TEMPLATE.pattern})"
+    rf"|(?P<template>{TEMPLATE.pattern})|(?P<formula>{formula_pattern(IN_FORMULA)})"
     r"|<!--(?:-?>|.*?--!?>)|<!\[CDATA\[.*?\]\]>|<(?!!--|!\[CDATA\[)(?:[!?]|/(?![a-z]))[^>]*+>"
     r"|(?P<unfinished><(?:/?[a-z]|[!?/]).*)",
     re.ASCII | re.DOTALL | re.IGNORECASE,
 )
 WITHOUT_TAGS = {"script", "style", "textarea", "title", "xmp", "iframe", "noembed", "noframes"}  # in their content
+NEED_END_TAG = WITHOUT_TAGS - {"iframe"}  # MDX closes <iframe/>, and it holds no code
 
 
 class Attribute(NamedTuple):
@@ -40,7 +44,7 @@ class Attribute(NamedTuple):
 class Token(NamedTuple):
     """A piece of HTML."""
 
-    kind: str  # text, start, end, empty, template, unfinished or other
+    kind: str  # text, start, end, empty, template, formula, unfinished or other
     source: str
     name: str = ""
 
@@ -56,18 +60,22 @@ class Token(NamedTuple):
 
 def tokenize_text(text: str) -> Iterator[Token]:
     """Yield the tokens of a title or an attribute, in which a tag is only text."""
-    for at, piece in enumerate(re.split(f"({TEMPLATE.pattern})", text, flags=TEMPLATE.flags)):
-        yield Token("template" if at % 2 else "text", piece)
+    for at, piece in enumerate(re.split(f"({TEMPLATE.pattern}|{FORMULA.pattern})", text, flags=TEMPLATE.flags)):
+        yield Token("text" if at % 2 == 0 else "formula" if FORMULA.match(piece) else "template", piece)
 
 
-def tokenize(text: str) -> Iterator[Token]:
+def tokenize(text: str, is_xml: bool = False) -> Iterator[Token]:
     """Yield tokens whose sources add up to the text."""
-    done = 0
+    done = foreign = 0  # `foreign` counts the open <svg> and <math>, within which `/>` closes as in XML
     while match := MARKUP.search(text, done):
         if match.start() > done:
             yield Token("text", text[done : match.start()])
         name, done = (match["name"] or "").lower(), match.end()
         tag = "end" if match["closes"] else "empty" if match["empty"] else "start"
+        if name in {"svg", "math"}:
+            foreign = max(0, foreign + (tag == "start") - (tag == "end"))
+        elif tag == "empty" and name in NEED_END_TAG and not (is_xml or foreign):
+            tag = "start"  # a browser ignores the slash
         yield Token(tag if name else match.lastgroup or "other", match[0], name)
         if tag == "start" and name in WITHOUT_TAGS:
             end = re.compile(rf"</{name}[\s/>]", re.IGNORECASE).search(text, done)

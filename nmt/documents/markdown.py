@@ -13,6 +13,8 @@ from markdown_it.token import Token
 from nmt.documents.codes import FOOTNOTE, LETTER, PICTURE, Code, Kind, Part, kind_of, written
 from nmt.documents.document import FRONT_MATTER, TextDocument, language_tag, lines_of
 from nmt.documents.html import HtmlReader
+from nmt.documents.html_elements import main_language
+from nmt.documents.html_tokens import Token as HtmlToken
 from nmt.documents.html_tokens import tokenize
 from nmt.documents.markdown_parser import PARSER, parse_inline
 from nmt.documents.passage import Passage
@@ -99,13 +101,26 @@ class Markdown(TextDocument):
         body = text[self.done :]
         line_starts = list(accumulate((len(line) + 1 for line in body.split("\n")), initial=self.done))
         body = HIGHLIGHTED.sub(lambda code: "\n" * code[0].count("\n"), body)
-        for before, token in pairwise([Token("", "", 0), *PARSER.parse(body, self.env)]):
+        tokens = PARSER.parse(body, self.env)
+        if re.search(r"(?i)\blang\s*=", body):
+            self.html.main_lang = main_language(self._html_tokens(tokens))
+        for before, token in pairwise([Token("", "", 0), *tokens]):
             if token.type in {"inline", "html_block"} and token.map and token.content.strip():
                 self.done = max(self.done, line_starts[token.map[0]])
                 if before.type == "admonition_title_open" and not self._find_title(token.content):
                     continue
                 tag = "underlined" if before.markup == "-" else before.tag
                 self._read_block(tag if token.type == "inline" else "html", token.content.strip())
+
+    def _html_tokens(self, tokens: list[Token]) -> Iterator[HtmlToken]:
+        """Yield the text and the HTML among some tokens."""
+        for token in tokens:
+            if token.type == "inline":
+                yield from self._html_tokens(parse_inline(token.content, self.env))
+            elif token.type in {"html_block", "html_inline"}:
+                yield from tokenize(token.content)
+            elif token.type == "text":
+                yield HtmlToken("text", token.content)
 
     def _find_title(self, title: str) -> bool:
         """Go to the title in a line such as `!!! note "Title"`. The parser makes one up if the line has none."""

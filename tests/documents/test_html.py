@@ -78,3 +78,36 @@ def test_a_translation_cannot_end_an_attribute_or_start_a_template():
     result = translate("<img alt='dog' title=dog>", "html", {"dog": "' \" {{ a }}"})
     assert result == """<img alt='&#x27; " &#123;{ a }}' title="' &quot; &#123;{ a }}">"""
     assert lines('<img alt="dog?a=1&copy=2 &copy;">', "html") == ["dog?a=1&copy=2 ©"]
+
+
+@pytest.mark.parametrize("format", ["html", "markdown"])
+@pytest.mark.parametrize(
+    "expected",
+    [
+        r"A \(x + y\) AND \[a_b < \frac{{c}}{d}\] OR $$x \text{ if } y$$ RUNS",
+        "DOG\n\\[\na\n+ b \\\\[2pt]\n=\nc\n\\]\nCAT\n\n$$\na\n\n- b\n$$\n\nDOG",
+        r"A \begin{align*}x &= \begin{cases}y\end{cases}\end{align*} DOG \\(x^n\\) RUNS",
+        r'<p title="A \(x\)">A \(x<br>y\) COSTS $$</p><p>OR $$</p>',
+        '<script src="a"/>if (a<b) dog()</script><style/>p {}</style>\n\nDOG',
+        "<div><svg><script/><title/></svg>DOG</div>",
+        'A LONG DOG SAYS <i lang="fr" title="non">oui</i>',
+        'HE SAYS <q lang="fr">je ne sais pas du tout</q>',
+    ],
+)
+def test_formulas_scripts_and_foreign_quotations_stay(expected, format):
+    assert translate(expected.lower(), format, shout) == expected
+
+
+def test_escaped_brackets_around_words_are_no_formula_in_markdown():
+    assert lines(r"A \[big\] dog \(see below\) \(xy\)", "markdown") == ["A [big] dog (see below) {1}"]
+
+
+@pytest.mark.parametrize(("start", "name"), [("", "a.xhtml"), ('<?xml version="1.0"?>', "document")])
+def test_a_slash_closes_a_script_in_xhtml(start, name):
+    assert translate(f"{start}<script/><p>dog</p>", "html", shout, name=name) == f"{start}<script/><p>DOG</p>"
+
+
+def test_a_language_that_marks_the_whole_document_is_translated():
+    assert lines('<div lang="en">\n\nA dog\n\n</div>', "markdown") == ["A dog"]
+    assert lines('<!doctype html>\n<html lang="en"><img alt="A dog">', "html") == ["A dog"]
+    assert lines('<title>A long title</title><body lang="en">Dog', "html") == ["A long title", "Dog"]
