@@ -257,6 +257,9 @@ class TrainConfig(Section):
     sentence."""
     temperature: float | None = Field(default=None, ge=1, le=100)
     """How evenly several directions are sampled. At 1 each gets its share of the pairs, and at 100 all get the same."""
+    sampled_softmax: float | None = Field(default=None, ge=0, le=1)
+    """The share of the budget, from its start, in which each step scores only a sample of the vocabulary. It has no
+    effect on a GPU, or with the precision `fp32`."""
     clip_norm: float = Field(default=1, gt=0)
     """The maximum norm of the gradient (gradient clipping)."""
     patience: PositiveInt = 5

@@ -16,6 +16,7 @@ from nmt.model.transformer import Transformer
 from nmt.runtime.ranks import Ranks
 from nmt.runtime.replay import Replayed
 from nmt.token_ids import EOS
+from nmt.training.sampled_softmax import Columns, sampled_cross_entropy
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +39,15 @@ class Objective(nn.Module):
     def __init__(self, model: Transformer, smoothing: float, consistency: float = 0) -> None:
         super().__init__()
         self.model, self.smoothing, self.consistency = model, smoothing, consistency
+        self.columns: Columns | None = None  # if set, the softmax is sampled
 
     def forward(self, batch: Batch) -> Tensor:
         """Return the summed loss of a batch. The consistency loss runs the model on two copies of it."""
         model = self.model
         states = model(Batch(batch.source.twice(), batch.target.twice()) if self.consistency else batch)
+        if self.columns:
+            targets = batch.target.tokens
+            return sampled_cross_entropy(model, self.columns, states, targets, self.smoothing, self.consistency)
         return model.cross_entropy(
             states, model.embedding, batch.target.tokens, self.smoothing, model.output_bias, self.consistency
         )

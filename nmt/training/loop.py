@@ -64,9 +64,10 @@ class Trainer:
         """Update the weights with the next batch."""
         state, started = self.state, time.monotonic()
         state.lr = self.train_step.recipe.lr * self.schedule.factor()
+        sampled = self.schedule.spent() < (self.settings.sampled_softmax or 0)
         batch, state.epochs = next(batches)
         state.step += 1
-        state.target_tokens += self.train_step.update(batch, state.step, state.lr)
+        state.target_tokens += self.train_step.update(batch, state.step, state.lr, sampled)
         if state.step % self.settings.log_every == 0:
             self._check_divergence()  # this waits for a GPU to catch up, so that its time counts
         state.seconds += time.monotonic() - started

@@ -14,6 +14,7 @@ from nmt.training.state import TrainState
 FIXED = [*(("model", key) for key in SHAPE), ("train", "optimizer"), ("train", "freeze")]
 STARTS = [("train", "init_from"), ("model", "init_embeddings")]  # the files that the first weights came from
 NO_EFFECT = {"micro_batch_tokens", "compile", "log_every", "save_every", "save_interval", "keep_checkpoints"}
+OFF_IF_ABSENT = "consistency", "noise", "sampled_softmax"  # older runs did not have these
 NOT_COMPARED = {"init_from", "init_embeddings", "preset"}  # `keep_choices` checks files; a preset only names sizes
 
 Changes = dict[str, tuple[Any, Any]]  # the old and the new value of some settings, by their dotted names
@@ -29,7 +30,7 @@ def _is_other_start(path: Path | None, first: Path | None) -> bool:
 def keep_choices(config: Config, saved: Config) -> Config:
     """Fill the unset settings of `config` from `saved`, and refuse a change to any that the weights depend on."""
     settings, before = config.model_dump(), saved.model_dump()
-    before["train"] |= {key: before["train"][key] or 0 for key in ("consistency", "noise")}  # absent from format 1
+    before["train"] |= {key: before["train"][key] or 0 for key in OFF_IF_ABSENT}
     if before["decode"]["length_penalty"] is None and (stored := RunDir(config.run_dir).model).exists():
         before["decode"]["length_penalty"] = load_info(stored).length_penalty  # format 2 stored it only in the model
     if any(settings["train"][budget] for budget in BUDGETS):  # a new budget replaces the whole old one

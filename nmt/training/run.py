@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from nmt.config.load import check_config, dump_config, load_config
@@ -35,6 +36,7 @@ from nmt.training.monitor import Monitor
 from nmt.training.overview import closing_summary, opening_table
 from nmt.training.recipe import Recipe, resolve, sampler
 from nmt.training.resume import Changes, changed_settings, deciding_settings, keep_choices, refuse_pointless_change
+from nmt.training.sampled_softmax import ColumnSampler
 from nmt.training.schedule import Schedule
 from nmt.training.start import (
     inherit,
@@ -53,6 +55,7 @@ from nmt.translation.translator import Translator
 log = logging.getLogger(__name__)
 
 FINISHED, READY = "finished", "ready"
+COUNTED_PAIRS = 50_000  # from which the sampled softmax learns how frequent each piece is
 BEAM_COST = 0.6  # the time that each hypothesis adds to translating the test set, relative to validating as much text
 
 
@@ -152,13 +155,17 @@ def _build_loader(config: Config, data: Prepared, ranks: Ranks) -> Loader:
     return Loader(sampler(config, data), Recipe.of(config).batch_tokens, config.seed, augment=augmentation, ranks=ranks)
 
 
-def _build_step(config: Config, model: Transformer, hardware: Hardware, loader: Loader) -> TrainStep:
+def _build_step(config: Config, data: Prepared, model: Transformer, hardware: Hardware, loader: Loader) -> TrainStep:
     """Create the training step, fit it to the GPU's memory, and connect it to the other ranks or to CUDA graphs."""
     recipe = Recipe.of(config)
     if recipe.batch_tokens > loader.epoch_tokens:
         log.info("An update is one epoch, whose %d target tokens are under `train.batch_tokens`", loader.epoch_tokens)
         recipe = replace(recipe, batch_tokens=loader.epoch_tokens)
-    train_step = TrainStep(model, recipe, hardware)
+    columns = None
+    if config.train.sampled_softmax and hardware.device.type == "cpu" and not hardware.precision.plain:
+        counts = np.bincount(data.train.sample(COUNTED_PAIRS).target.tokens, minlength=len(data.tokenizer))
+        columns = ColumnSampler(counts, config.seed, hardware.ranks)
+    train_step = TrainStep(model, recipe, hardware, columns)
     if hardware.device.type == "cuda":
         train_step.gradients.fit_to_memory(loader.widest(config.data.max_length), recipe.batch_tokens)
     if hardware.ranks.size > 1:
@@ -184,7 +191,7 @@ def _train(asked: Config, hardware: Hardware, clock: Clock) -> None:
     parent, loader = load_parent(config), _build_loader(config, data, hardware.ranks)
     model = initial_model(config, data, parent)
     log.info("%s", opening_table(config, data, model.parameter_count, str(hardware)))
-    train_step = _build_step(config, model, hardware, loader)
+    train_step = _build_step(config, data, model, hardware, loader)
     state = load_checkpoint(run, train_step.tensors())
     train_step.adopt_precision()
     state.given = [key for key in deciding_settings(asked) if key in state.given or not state.step]

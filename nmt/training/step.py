@@ -14,6 +14,7 @@ from nmt.runtime.device import Hardware
 from nmt.training.gradients import Gradients, Objective
 from nmt.training.optimizer import build_optimizers
 from nmt.training.recipe import Recipe
+from nmt.training.sampled_softmax import ColumnSampler
 
 EMA_RATE = 8  # the EMA moves by EMA_RATE / step, so it covers about the last eighth of the run
 # Small gradients vanish in fp16, so the loss is scaled up. The scale halves on overflow and grows back slowly.
@@ -24,15 +25,17 @@ MIN_LOSS_SCALE = 2  # so that a scale of 1 always means another precision
 class TrainStep:
     """Updates a model's weights, one batch at a time, and keeps their exponential moving average (EMA)."""
 
-    def __init__(self, model: Transformer, recipe: Recipe, hardware: Hardware) -> None:
-        self.recipe, self.ranks = recipe, hardware.ranks
+    def __init__(
+        self, model: Transformer, recipe: Recipe, hardware: Hardware, sampler: ColumnSampler | None = None
+    ) -> None:
+        self.recipe, self.ranks, self.sampler = recipe, hardware.ranks, sampler
         self.ema = copy.deepcopy(model.to(hardware.device)).eval().requires_grad_(False)
         self.model = choose_forms(model, hardware.precision)
         self.weights: list[Tensor] = list(model.parameters())
         self.ema_weights: list[Tensor] = list(self.ema.parameters())
         self.optimizers = build_optimizers(model, recipe.optimizer, recipe.weight_decay)
-        objective = Objective(model, recipe.label_smoothing, recipe.consistency)
-        self.gradients = Gradients(objective, recipe.micro_batch_tokens, self.ranks)
+        self.objective = Objective(model, recipe.label_smoothing, recipe.consistency)
+        self.gradients = Gradients(self.objective, recipe.micro_batch_tokens, self.ranks)
         self.loss_scale = model.embedding.new_ones(())
         self.skipped_in_a_row = model.embedding.new_zeros(())
         self.window = model.embedding.new_zeros(2)  # the sum of the steps' losses since the last log, and their count
@@ -43,13 +46,14 @@ class TrainStep:
         scaled = self.loss_scale.where(self.loss_scale >= MIN_LOSS_SCALE, LOSS_SCALE)
         self.loss_scale.fill_(scaled if self.model.dtype == torch.float16 else 1)
 
-    def update(self, batch: Batch, step: int, lr: float) -> int:
+    def update(self, batch: Batch, step: int, lr: float, sampled: bool = False) -> int:
         """Take one step with this rank's share of a batch, and return the target tokens of the whole batch.
 
-        If the gradients are not finite, the weights stay as they are.
+        If the gradients are not finite, the weights stay as they are. `sampled` asks for the sampled softmax.
         """
         self._seed(step)
         tokens = int(self.ranks.all_reduce_sum(batch.target.lengths.sum()))  # on the CPUs
+        self.objective.columns = self.sampler.draw(batch.target.tokens, step) if sampled and self.sampler else None
         loss = self.gradients.compute(batch, self.loss_scale / tokens) / tokens
         with torch.no_grad():
             finite = self._clip()
