@@ -24,6 +24,7 @@ from nmt.config.schema import PRESETS
 from nmt.prepare.store import load_prepared
 
 PEERS = ["eole", "transformers"]
+EXACT = "nmt, exact softmax"  # timed too, if the recipe samples the softmax
 
 
 def peer_and_repeats(text: str) -> tuple[str, int]:
@@ -37,13 +38,18 @@ def take_turns(
     args: argparse.Namespace, ours: NmtRuns, peers: dict[str, Peer], workload: Workload, folder: Path
 ) -> tuple[list[dict[str, Any]], dict[str, list[dict[str, float]]]]:
     """The machine's ceiling in each round, and each tool's runs. A peer draws other batches in each round."""
-    machines, runs = [], {name: [] for name in ["nmt", *peers]}
+    machines, runs = [], {name: [] for name in ["nmt", EXACT, *peers]}
     for turn in range(1, args.repeats + 1):
         machines.append(worker(sys.executable, "machine", {"device": args.device}, folder, tuned=True))
         precision = machines[-1]["precision"]
         for name in runs:
             if name == "nmt":
                 result = ours.train()
+                ours.chosen.update(load_config(ours.run.config).train.model_dump())
+            elif name == EXACT:
+                if not ours.chosen["sampled_softmax"]:
+                    continue
+                result = ours.train("train.sampled_softmax=0")
             elif turn > dict(args.peers)[name]:
                 continue
             elif name == "eole":
@@ -52,7 +58,7 @@ def take_turns(
                 result = train_transformers(peers[name].python, args, workload.vocab_size, precision, turn, folder)
             runs[name].append(result)
             note(f"Round {turn}: {name}, {result['tokens_per_second']:,.0f} tokens/s")
-    return machines, runs
+    return machines, {name: each for name, each in runs.items() if each}
 
 
 def summarise(runs: dict[str, list[dict[str, float]]], ceiling: float) -> dict[str, dict[str, Any]]:
@@ -61,6 +67,7 @@ def summarise(runs: dict[str, list[dict[str, float]]], ceiling: float) -> dict[s
         name: {
             "tokens_per_second": rates[name],
             "nmt_ratio": rates["nmt"]["median"] / rates[name]["median"],
+            "exact_ratio": rates.get(EXACT, rates["nmt"])["median"] / rates[name]["median"],
             "tokens_per_update": mean(run["tokens_per_update"] for run in each),
             "peak_mb": max(run["peak_mb"] for run in each),
             "share_of_ceiling": rates[name]["median"] / ceiling,
@@ -72,7 +79,8 @@ def summarise(runs: dict[str, list[dict[str, float]]], ceiling: float) -> dict[s
 def show(result: dict[str, Any], args: argparse.Namespace) -> None:
     work = (
         f"Training {args.preset} with {result['vocab_size']:,} pieces, {args.steps} steps after {args.warm_up} "
-        f"of warm-up; nmt chose {result['optimizer']}"
+        f"of warm-up; nmt chose {result['optimizer']}, "
+        f"and a sampled softmax in {result['sampled_softmax']:.0%} of the steps"
     )
     print_setting(result["machine"], result["peers"], work)
     rows = [
@@ -80,13 +88,15 @@ def show(result: dict[str, Any], args: argparse.Namespace) -> None:
             name,
             show_spread(tool["tokens_per_second"]),
             f"{tool['nmt_ratio']:.2f}x",
+            f"{tool['exact_ratio']:.2f}x",
             f"{tool['tokens_per_update']:,.0f}",
             f"{tool['peak_mb']:,.0f}",
             f"{tool['share_of_ceiling']:.0%}",
         ]
         for name, tool in result["tools"].items()
     ]
-    print_table(["", "Target tokens/s", "nmt's ratio", "Tokens an update", "Peak resident MB", "Of the ceiling"], rows)
+    ratios = "nmt's ratio", "With the exact softmax"
+    print_table(["", "Target tokens/s", *ratios, "Tokens an update", "Peak resident MB", "Of the ceiling"], rows)
     gflops, mflop = show_spread(result["machine"]["gflops"]), result["flop_per_token"] / 1e6
     print(f"The ceiling is a large matrix product at {gflops} GFLOP/s, with {mflop:,.1f} MFLOP a target token.\n")
     if waits := result["wait_seconds"]:
@@ -115,7 +125,8 @@ def benchmark(args: argparse.Namespace, folder: Path) -> None:
         "machine": {key: machines[0][key] for key in ("device", "precision", "torch")} | {"gflops": gflops},
         "peers": versions(names, peers),
         "vocab_size": workload.vocab_size,
-        "optimizer": load_config(ours.run.config).train.optimizer,
+        "optimizer": ours.chosen["optimizer"],
+        "sampled_softmax": ours.chosen["sampled_softmax"],
         "flop_per_token": flop,
         "tools": summarise(runs, gflops["median"] * 1e9 / flop),
         "wait_seconds": waits,

@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
@@ -37,6 +37,7 @@ class NmtRuns:
     args: argparse.Namespace
     run: RunDir
     settings: list[str]
+    chosen: dict[str, Any] = field(default_factory=dict)  # the recipe's `train` settings
 
     @classmethod
     def set_up(cls, args: argparse.Namespace, folder: Path) -> Self:
@@ -84,11 +85,11 @@ class NmtRuns:
             "saving": prepared.when("^Finished") - prepared.when("^Validation at"),
         }
 
-    def train(self) -> dict[str, float]:
+    def train(self, *settings: str) -> dict[str, float]:
         warm_up, steps = self.args.warm_up, self.args.steps
         # Logging waits for a GPU, so log as seldom as still marks both ends of the timed steps.
         done = self._command(
-            "train", f"train.max_steps={warm_up + steps}", f"train.log_every={math.gcd(warm_up, steps)}"
+            "train", f"train.max_steps={warm_up + steps}", f"train.log_every={math.gcd(warm_up, steps)}", *settings
         )
         records = map(json.loads, self.run.metrics.read_text().splitlines())
         tokens = {record["step"]: record["target_tokens"] for record in records if record["kind"] == "train"}
