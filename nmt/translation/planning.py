@@ -25,6 +25,7 @@ from nmt.translation.terms import protected_target, whole_term
 
 MAX_RAW_PIECES = 500  # even raw text is cut beyond this, or beyond the model's own limit if that is larger
 PREFIX = re.compile(r"[^\w\t]*\t[ \t]*|\S{1,6}\t[ \t]*")  # a list mark that a tab follows
+LABEL = re.compile(rf"{HIDDEN}(?: ?:| [-–—]) ")  # a protected word before the sentence, as in `{name}: Hello`
 
 
 def _plain_line(alphabet: list[str]) -> re.Pattern[str]:
@@ -115,8 +116,10 @@ class Planner:
         return [indent, *plan] if indent else plan
 
     def _without_list_mark(self, segment: Segment) -> Plan:
-        """Keep a bullet or a number at the start out of the model's sight, and also a space at either end."""
+        """Keep a bullet, a number or a label at the start out of the model's sight, and also a space at either end."""
         start, end = list_mark_end(segment.text, self.lang), len(segment.text.rstrip())
+        if (label := LABEL.match(segment.text, start)) and LETTER.search(segment.text, label.end()):
+            start = label.end()
         if (start, end) == (0, len(segment.text)):
             return [segment]
         before, text, after = segment.cut([start, end])

@@ -10,6 +10,7 @@ from nmt.translation.checks import Candidate
 from nmt.translation.joining import Translation
 from nmt.translation.markup import LEAST_SHARE, Links, best_range, needs_alignment, place_marks
 from nmt.translation.segment import Kind, Segment, Span, Term
+from nmt.translation.substitutes import substitute_end
 from nmt.translation.terms import written_target
 
 TOO_SHORT = "the translation is much shorter than its source"
@@ -93,7 +94,9 @@ def restore(segment: Segment, candidate: Candidate, links: Links, lang: str) -> 
         at = _aligned_range(start, end, links)[0]
         follows_word = links.spaced and text[:at][-1:].isalnum()  # as it does before a full stop
         edits.append((at, at, f" {shown}" if follows_word else f"{shown} "))
-    edits += [(at, at + len(word.substitute), word.text) for word, at in candidate.substitutes.items()]
+    edits += [
+        (at, substitute_end(word, at, segment.text, text), word.text) for word, at in candidate.substitutes.items()
+    ]
     loud = [_aligned_range(span.offset, span.end, links) for span in segment.spans if span.kind is Kind.CAPITALS]
     edits += [(at, at, "") for each in loud for at in each]
     edits.sort(key=lambda edit: edit[:2])

@@ -17,6 +17,7 @@ NUMBERS = [40, 50, 33, 60, 45, 35, 55, 70, 80, 75, 65, 90, 44, 36, 48, 64, 72, 8
 NAME = r"[A-Za-z][A-Za-z_.]{0,40}[A-Za-z]"
 CODE_NAME = re.compile(rf"(?:<[^<>]+>|`)({NAME})(?:</\w+>|`)")
 TOUCHING = re.compile(rf"{HIDDEN}[.,]?(?=[\d{HIDDEN}])|\d[.,]?(?={HIDDEN})")  # the two would be read as one number
+NUMBER_ENDING = re.compile(r"(?:e[mnrs]?|er[ns]|s?te[mnrs]?|th|s|[èe]mes?|ste|de)\b|[ºª]")
 MAX_SUBSTITUTES = 8  # in a segment; a line with more is cut
 
 
@@ -56,6 +57,15 @@ def _pattern(substitute: str) -> re.Pattern[str]:
     if not substitute.isdecimal():
         return re.compile(rf"(?<![A-Za-z]){re.escape(substitute)}(?![A-Za-z])")
     return re.compile(rf"(?<!\d)(?<!\d[.,]){re.escape(substitute)}(?![.,]?\d)")
+
+
+def substitute_end(word: Span, at: int, source: str, translation: str) -> int:
+    """Return where a substitute ends in a translation, with an ending that only a number takes, as in "40er"."""
+    end = at + len(word.substitute)
+    if not word.substitute.isdecimal() or source[word.end : word.end + 1].isalpha():
+        return end
+    ending = NUMBER_ENDING.match(translation, end)
+    return ending.end() if ending else end
 
 
 def removal(text: str, start: int, end: int) -> tuple[int, int, str]:

@@ -234,3 +234,21 @@ def test_the_command_reports(cli, tmp_path):
     first, second = map(json.loads, result.stdout.splitlines())
     assert not first["warnings"] and second["warnings"]
     assert "1 of 2 lines may be translated wrongly" in result.stderr
+
+
+@pytest.mark.parametrize("label", ["{name}: ", "%s - ", "• {0} – ", "https://a.org/x: "])
+def test_a_protected_label_stays_before_its_sentence(scripted, label):
+    translator = scripted(lambda source: "Falsch 40." if "40" in source else "Der Hund sieht.")
+    assert translator.translate([f"{label}The dog sees."]) == [f"{label}Der Hund sieht."]
+
+
+@pytest.mark.parametrize(
+    ("line", "answer", "expected"),
+    [
+        ("The dog sees {name} here.", "Der Hund sieht 40er hier.", "Der Hund sieht {name} hier."),
+        ("The dog sees {name} here.", "Der Hund sieht 40ko hier.", "Der Hund sieht {name}ko hier."),
+        ("The dog sees the {n}th cat.", "Der Hund sieht die 40te Katze.", "Der Hund sieht die {n}te Katze."),
+    ],
+)
+def test_a_placeholder_does_not_gain_the_ending_of_a_number(scripted, line, answer, expected):
+    assert scripted(lambda _: answer).translate([line]) == [expected]
