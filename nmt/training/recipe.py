@@ -22,6 +22,10 @@ MIN_CORPUS_TOKENS: dict[Preset, float] = {"tiny": 0, "small": 2e6, "base": 30e6,
 MIN_TOKENS_PER_PARAMETER = 10  # if the budget allows fewer training tokens, a smaller model learns more
 MIN_EPOCHS_FOR_CONSISTENCY = 45
 MIN_TOKENS_FOR_NOISE = 2.5e6  # target tokens in a run
+# If the time budget allows `tiny` fewer tokens, a shallow model with a larger batch and learning rate learns more.
+MIN_TOKENS_FOR_DEPTH = 1.2e6
+SHALLOW, SHALLOW_BATCH, SHALLOW_LR_FACTOR = {"encoder_layers": 3, "decoder_layers": 1}, 2048, 1.8
+MIN_VOCAB_FOR_SAMPLING = 7000
 MIN_UPDATES_FOR_GROWTH = 10_000  # the batch grows with the number of ranks only while the run keeps so many updates
 SHARED_BATCH, MIN_SHARED_UPDATES = 2048, 1500  # several directions get this batch, if so many updates remain
 TEMPERATURE = 2  # a direction with a hundredth of another's pairs is drawn a tenth as often
@@ -120,12 +124,17 @@ def choose(
         pick_batch(epoch_tokens / 100, lambda _: train["max_steps"], per_epoch)
 
     # The shape
+    brief = False
     if not tuning:
         if any(model[key] for key in SIZES):
             pick("model.preset", "tiny", "for the sizes that are not set")
+        open_to_clock = train["max_time"] and not (model["preset"] or train["max_steps"] or train["max_epochs"])
+        brief = bool(open_to_clock) and budget_tokens(PRESETS["tiny"]) < MIN_TOKENS_FOR_DEPTH
         preset = model["preset"] or ["tiny", *takewhile(can_train, list(PRESETS)[1:])][-1]
         pick("model.preset", preset, "the largest that the corpus, the budget and the memory can train")
-        model |= config.model.expand_preset(default=preset)
+        for key, layers in SHALLOW.items() if brief else ():
+            pick(f"model.{key}", layers, "the time is so short that reading more text beats having more layers")
+        model |= config.model.expand_preset(default=preset) | (SHALLOW if brief else {})
     pick("model.norm", "pre", "stable at high learning rates")
     pick("model.positions", "rotary", "learns faster than sinusoids, which an export to Transformers needs")
     pick("model.activation", "relu", "as in the paper, and the fastest")
@@ -153,6 +162,10 @@ def choose(
         pick("train.noise", 0, "the run is too short to learn copying")
     pick("train.noise", 0.1, "teaches the model to read untidy input, and to copy numbers and names")
 
+    if not (capacity.on_gpu or tuning) and vocab_size >= MIN_VOCAB_FOR_SAMPLING:
+        pick("train.sampled_softmax", 0.9, "on a CPU, scoring so many pieces would take much of each step")
+    pick("train.sampled_softmax", 0, "it pays only for a new model with a large vocabulary, on a CPU")
+
     if config.data.is_multilingual:
         pick("train.temperature", TEMPERATURE, "directions with little text are drawn more often than their share")
 
@@ -160,6 +173,8 @@ def choose(
     wanted, reason = tokens / 4000, "about 4,000 updates in all"
     if config.data.is_multilingual and wanted < SHARED_BATCH <= tokens / MIN_SHARED_UPDATES:
         wanted, reason = SHARED_BATCH, f"the directions share it, with at least {MIN_SHARED_UPDATES:,} updates in all"
+    if brief:
+        wanted, reason = min(SHALLOW_BATCH, tokens / 300), "few layers are quick, so the optimizer runs less often"
     wanted = min(wanted, epoch_tokens / (100 if gentle else 25))
     batch = pick_batch(wanted, lambda size: tokens / size, f"{reason}, and many in each epoch")
     steps, passes = math.ceil(tokens / batch), 2 if consistency else 1
@@ -173,6 +188,8 @@ def choose(
     optimizer = pick("train.optimizer", "muon" if batch >= min_muon_batch else "adamw", reason)
     lr = 0.01 * (128 / d_model) ** 0.5 if optimizer == "muon" else 0.004 * min(1, 128 / d_model)
     lr /= (1 if model["norm"] == "pre" else 2) * (5 if gentle else 1)
+    if brief and optimizer == "muon" and batch >= SHALLOW_BATCH:
+        lr *= SHALLOW_LR_FACTOR
     if batch > max_batch and not config.train.batch_tokens:  # it grew with the ranks, so its gradient has less noise
         lr *= min(MAX_LR_GROWTH, math.sqrt(batch / max_batch))
     method = f"fine-tuning with {optimizer}" if gentle else optimizer

@@ -144,3 +144,23 @@ def test_several_directions_share_a_larger_batch_in_a_run_of_middle_length(epoch
     data = [{"source_lang": "en", "target_lang": to, "train": {"file": "a.tmx"}} for to in ("de", ["de", "fr"])]
     runs = [chosen(1_000_000, data=each, train={"max_epochs": epochs}) for each in data]
     assert [run.train.batch_tokens for run in runs] == sizes
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"train": {"max_time": "25s"}}, (3, 1, 2048, 0.018)),
+        ({"train": {"max_time": "2m"}}, (4, 4, 1024, 0.01)),
+        ({"train": {"max_epochs": 1}}, (4, 4, 1024, 0.01)),
+        ({"train": {"max_time": "25s"}, "model": {"preset": "tiny"}}, (4, 4, 1024, 0.01)),
+        ({"train": {"max_time": "25s"}, "model": {"encoder_layers": 2}}, (2, 4, 1024, 0.01)),
+    ],
+)
+def test_a_very_short_time_gets_a_shallow_model_unless_the_shape_is_set(settings, expected):
+    run = chosen(**settings)
+    assert (run.model.encoder_layers, run.model.decoder_layers, run.train.batch_tokens, run.train.lr) == expected
+
+
+@pytest.mark.parametrize(("vocab_size", "device", "share"), [(16000, CPU, 0.9), (5000, CPU, 0), (16000, GPU, 0)])
+def test_the_softmax_is_sampled_for_a_large_vocabulary_on_a_cpu(vocab_size, device, share):
+    assert choose(config(), vocab_size, 500_000, device)[0].train.sampled_softmax == share
