@@ -237,7 +237,8 @@ def test_the_command_reports(cli, tmp_path):
 
 
 @pytest.mark.parametrize("label", ["{name}: ", "%s - ", "• {0} – ", "https://a.org/x: "])
-def test_a_protected_label_stays_before_its_sentence(scripted, label):
+def test_a_protected_label_stays_before_its_sentence(scripted, label, monkeypatch):
+    monkeypatch.setattr("nmt.translation.characters.Characters.unreadable", lambda *_: set())  # the toy has no colon
     translator = scripted(lambda source: "Falsch 40." if "40" in source else "Der Hund sieht.")
     assert translator.translate([f"{label}The dog sees."]) == [f"{label}Der Hund sieht."]
 
