@@ -170,7 +170,7 @@ def _build_step(config: Config, data: Prepared, model: Transformer, hardware: Ha
         train_step.gradients.fit_to_memory(loader.widest(config.data.max_length), recipe.batch_tokens)
     if hardware.ranks.size > 1:
         train_step.gradients.join_ranks()
-    elif hardware.device.type == "cuda" and config.train.compile:
+    elif hardware.device.type == "cuda" and not hardware.precision.plain:
         train_step.gradients.use_cuda_graphs()
     if config.train.compile:
         train_step.gradients.compile()
