@@ -239,7 +239,7 @@ class TrainConfig(Section):
     precision: Precision = "auto"
     """The number type. `auto` is bf16 where the hardware has it, and otherwise fp16 on a GPU and fp32 on a CPU."""
     compile: bool = False
-    """Whether to compile the layers, and on a single GPU to use CUDA graphs. If compiling fails, training goes on."""
+    """Whether to compile the layers. On a GPU that takes a minute, and speeds steps up. A failure is no error."""
     optimizer: Literal["muon", "adamw"] | None = None
     """`muon` uses Muon for the layers' matrices and AdamW for the rest. `adamw` uses AdamW for everything."""
     lr: float | None = Field(default=None, gt=0)

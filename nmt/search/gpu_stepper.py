@@ -1,7 +1,7 @@
 """Runs the steps of search on a GPU, as CUDA graphs. Otherwise the GPU would wait for Python to launch its kernels.
 
 A graph has fixed shapes and addresses. So all sizes are rounded up, and one KV cache serves batch after batch.
-This has not run on a GPU yet, so it is used only after `Translator.compile`.
+No whole search has run on a GPU yet, so it is used only after `Translator.compile`.
 """
 
 from functools import partial
