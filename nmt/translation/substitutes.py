@@ -17,7 +17,7 @@ NUMBERS = [40, 50, 33, 60, 45, 35, 55, 70, 80, 75, 65, 90, 44, 36, 48, 64, 72, 8
 NAME = r"[A-Za-z][A-Za-z_.]{0,40}[A-Za-z]"
 CODE_NAME = re.compile(rf"(?:<[^<>]+>|`)({NAME})(?:</\w+>|`)")
 TOUCHING = re.compile(rf"{HIDDEN}[.,]?(?=[\d{HIDDEN}])|\d[.,]?(?={HIDDEN})")  # the two would be read as one number
-NUMBER_ENDING = re.compile(r"(?:e[mnrs]?|er[ns]|s?te[mnrs]?|th|s|[èe]mes?|ste|de)\b|[ºª]")
+NUMBER_ENDING = re.compile(r"(?:e[mnrs]?|er[ns]|s?te[mnrs]?|th|[èe]mes?|de)\b|[ºª]")
 MAX_SUBSTITUTES = 8  # in a segment; a line with more is cut
 
 

@@ -248,6 +248,7 @@ def test_a_protected_label_stays_before_its_sentence(scripted, label, monkeypatc
     [
         ("The dog sees {name} here.", "Der Hund sieht 40er hier.", "Der Hund sieht {name} hier."),
         ("The dog sees {name} here.", "Der Hund sieht 40ko hier.", "Der Hund sieht {name}ko hier."),
+        ("The dog sees the cat of {name}.", "Der Hund sieht 40s Katze.", "Der Hund sieht {name}s Katze."),
         ("The dog sees the {n}th cat.", "Der Hund sieht die 40te Katze.", "Der Hund sieht die {n}te Katze."),
     ],
 )
